@@ -1,0 +1,39 @@
+"""coalfit: which history made these genomes?
+
+Each command has a twin here, which takes the command's flags as keyword arguments.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from coalfit.errors import CoalfitError
+
+# Names resolve on first use, so that importing coalfit loads nothing heavy.
+_HOMES = {
+    "check_model": "coalfit.workflows.models",
+    "define_model": "coalfit.model.python_file",
+    "draw_model": "coalfit.workflows.models",
+    "infer": "coalfit.workflows.infer",
+    "load_data": "coalfit.workflows.inputs",
+    "load_model": "coalfit.workflows.inputs",
+    "load_table": "coalfit.tables.storage",
+    "plugins": "coalfit.workflows.plugins",
+    "simulate": "coalfit.workflows.simulate",
+    "stat": "coalfit.workflows.stat",
+    "table": "coalfit.workflows.table",
+}
+
+__all__ = ["CoalfitError"]
+__all__.extend(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'coalfit' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

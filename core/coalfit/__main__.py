@@ -1,0 +1,3 @@
+from coalfit.cli import main
+
+main()

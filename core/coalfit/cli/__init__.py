@@ -1,0 +1,17 @@
+"""The command line. It holds no logic: each command calls its Python twin."""
+
+import sys
+
+from coalfit.errors import CoalfitError
+
+
+def main() -> None:
+    """Run `coalfit`."""
+    from coalfit.cli.app import build_app
+
+    try:
+        build_app(sys.argv[1:])(prog_name="coalfit")
+    except CoalfitError as error:
+        sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: out of memory. Use fewer simulations, loci or statistics.")

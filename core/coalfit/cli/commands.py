@@ -1,0 +1,53 @@
+"""Every command: the core's, one for each statistic and method, and those that plugins add."""
+
+import functools
+
+from coalfit.protocols import Command
+from coalfit.registry import Registry
+from coalfit.workflows import infer, models, plugins, simulate, stat, table
+from coalfit.workflows.plugins import summary_line
+
+GROUPS = {
+    "model": "Check or draw a model.",
+    "stat": "Compute a summary statistic of data.",
+    "infer": "Choose between histories, or fit one, by some method.",
+}
+
+
+def all_commands(registry: Registry) -> list[Command]:
+    """In the order in which help lists them."""
+    commands = [
+        Command("plugins", "List the installed plugins.", plugins.plugins),
+        Command(
+            "model check",
+            "Check a model, and show the prior that it makes.",
+            models.check_model,
+            models.CHECK_OPTIONS,
+            "MODEL",
+        ),
+        Command(
+            "model draw",
+            "Draw a model as SVG, PNG or PDF.",
+            models.draw_model,
+            models.DRAW_OPTIONS,
+            "MODEL",
+        ),
+        Command(
+            "simulate",
+            "Simulate one data set, as a VCF or a tree sequence.",
+            simulate.simulate_to_file,
+            simulate.OPTIONS,
+            "MODEL",
+        ),
+        Command("table", "Build a reference table for ABC.", table.table, table.OPTIONS, "MODEL"),
+    ]
+    for group, kind, twin, shared in (
+        ("stat", "statistic", stat.stat, stat.OPTIONS),
+        ("infer", "method", infer.infer, infer.OPTIONS),
+    ):
+        for name, cls in registry.plugins[kind].items():
+            function = functools.partial(twin, name)
+            commands.append(
+                Command(f"{group} {name}", summary_line(cls), function, (cls, *shared), "DATA...")
+            )
+    return commands + list(registry.plugins["command"].values())

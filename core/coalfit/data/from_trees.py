@@ -1,0 +1,108 @@
+"""The variants and loci that the mutations on genealogies make."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+import tskit
+
+from coalfit.data import Block, Design, Genealogies, Loci, intervals
+from coalfit.errors import CoalfitError
+
+_CALLS_PER_BLOCK = 2_000_000
+
+
+def simulated_loci(genealogies: Genealogies, design: Design) -> Loci:
+    """The counts of derived alleles, where each region is one locus of the design."""
+    starts = np.cumsum(design.haplotypes) - design.haplotypes
+    trees = [region.samples[0] for region in genealogies.regions]
+    derived = np.concatenate([ts.genotype_matrix() for ts in trees]) > 0
+    return Loci(
+        design,
+        offsets=np.cumsum([0, *(ts.num_sites for ts in trees)]),
+        positions=np.concatenate([ts.sites_position for ts in trees]).astype(np.uint32),
+        counts=np.ascontiguousarray(np.add.reduceat(derived, starts, axis=1, dtype=np.uint16).T),
+    )
+
+
+@attrs.frozen(eq=False)
+class TreeSource:
+    """A `VariantSource` with a contig for each unlinked locus, callable throughout."""
+
+    genealogies: Genealogies
+    name = "the tree sequence"
+    states_callable = True
+
+    @functools.cached_property
+    def _individuals(self) -> dict[str, tuple[str, list[int]]]:
+        """The population and sample columns of each. A node with no individual is haploid."""
+        ts = self.genealogies.regions[0].samples[0]
+        columns: dict[tuple[str, int], list[int]] = {}
+        for column, node in enumerate(map(ts.node, ts.samples())):
+            metadata = ts.population(node.population).metadata if node.population >= 0 else {}
+            named = isinstance(metadata, dict) and metadata.get("name")
+            owner = node.individual if node.individual >= 0 else -1 - column
+            columns.setdefault((named or f"pop_{max(node.population, 0)}", owner), []).append(
+                column
+            )
+        numbers: Counter[str] = Counter()
+        individuals = {}
+        for (population, _), own in columns.items():
+            numbers[population] += 1
+            individuals[f"{population}_{numbers[population]}"] = population, own
+        return individuals
+
+    @functools.cached_property
+    def ploidies(self) -> dict[str, int]:
+        return {name: len(columns) for name, (_, columns) in self._individuals.items()}
+
+    @functools.cached_property
+    def populations(self) -> dict[str, str]:
+        return {name: population for name, (population, _) in self._individuals.items()}
+
+    @functools.cached_property
+    def contig_lengths(self) -> dict[str, int]:
+        return {contig: stop - start for contig, _, start, stop in self._contigs()}
+
+    def _contigs(self) -> Iterator[tuple[str, tskit.TreeSequence, int, int]]:
+        for region in self.genealogies.regions:
+            ts = region.samples[0]
+            edges = [0, *region.breaks, math.ceil(ts.sequence_length)]
+            for number, (start, stop) in enumerate(itertools.pairwise(edges), start=1):
+                yield f"{region.name}{number}" if region.breaks else region.name, ts, start, stop
+
+    def blocks(self, individuals: Sequence[str], tally: Counter[str]) -> Iterator[Block]:
+        columns = [column for name in individuals for column in self._individuals[name][1]]
+        size = max(_CALLS_PER_BLOCK // len(columns), 1)
+        for contig, ts, start, stop in self._contigs():
+            first, last = np.searchsorted(ts.sites_position, [start, stop])
+            positions = _distinct_bases(ts.sites_position[first:last] - start, stop - start)
+            variants = ts.variants(left=start, right=min(stop, ts.sequence_length), copy=False)
+            edges = [0, *positions[size::size].tolist(), stop - start]
+            for index, (left, right) in enumerate(itertools.pairwise(edges)):
+                own = positions[index * size : (index + 1) * size]
+                rows = [v.genotypes[columns] for v in itertools.islice(variants, len(own))]
+                genotypes = np.array(rows, dtype=np.int8).reshape(len(own), len(columns))
+                simple = genotypes.max(axis=1, initial=0) <= 1
+                tally["sites with more than two alleles"] += int((~simple).sum())
+                phased = np.ones((simple.sum(), len(individuals)), dtype=bool)
+                extent = intervals.interval(left, right)
+                yield Block(contig, left, right, own[simple], genotypes[simple], phased, extent)
+
+
+def _distinct_bases(positions: np.ndarray, length: int) -> np.ndarray:
+    """Whole positions in the same order. A site whose base is taken moves to the next one free."""
+    if len(positions) > length:
+        raise CoalfitError(
+            f"A locus of {length:,} bases has {len(positions):,} variable sites. Check the "
+            "mutation rate and the sizes."
+        )
+    rank = np.arange(len(positions))
+    slack = np.maximum.accumulate(positions.astype(np.int64) - rank)
+    return np.minimum(slack, length - len(positions)) + rank

@@ -1,0 +1,180 @@
+"""From variants to loci: the windows, the individuals at each, and their allele counts."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from coalfit.data import Design, Loci, Variants
+from coalfit.data.masking import callable_blocks, require_located_bases, without_incomplete_sites
+from coalfit.data.missing_calls import LEAST_COMPLETE_SHARE, Choice, Columns, GapEstimate, Survey
+from coalfit.data.subsets import take_loci
+from coalfit.data.variants import MISSING
+from coalfit.data.windows import Windows, cut_windows
+from coalfit.errors import CoalfitError
+from coalfit.flags import DEFAULT_LOCUS_LENGTH, MAX_HAPLOTYPES, Sample
+
+LEAST_VISIBLE_SHARE = 0.05
+
+
+def pick_loci(variants: Variants) -> Loci:
+    """Count alleles at the selected loci, in memory that grows with the loci alone."""
+    selection, all_sites = variants.selection, variants.source.states_callable
+    wanted = [sample.haplotypes for sample in selection.haplotypes or ()] or None
+    if not 2 <= sum(wanted or Columns.of(variants).available) <= MAX_HAPLOTYPES:
+        raise CoalfitError(f"Choose 2 to {MAX_HAPLOTYPES:,} haplotypes with --haplotypes.")
+    if all_sites:
+        # Where every base has a record, one with a missing call is simply not callable.
+        with _read(variants, complete_only=True) as reading:
+            lost = reading.tally["bases dropped for a missing call"]
+            if lost <= (1 - LEAST_COMPLETE_SHARE) * reading.tally["callable bases"]:
+                return _count(reading, reading.survey.choose(wanted))
+    with _read(variants, complete_only=False) as reading:
+        choice = reading.survey.choose(wanted)
+        if choice.ranking is None or not all_sites:
+            return _count(reading, choice)
+    with _read(_best_called(variants, choice), complete_only=True) as reading:
+        return _count(reading, Choice(choice.haplotypes, None))
+
+
+@attrs.frozen
+class _Reading:
+    """One pass over the data. Its loci wait in a temporary file until individuals are chosen."""
+
+    variants: Variants
+    survey: Survey
+    tally: Counter[str]
+    windows: Iterator[Windows]
+
+
+@contextlib.contextmanager
+def _read(variants: Variants, complete_only: bool) -> Iterator[_Reading]:
+    tally: Counter[str] = Counter()
+    survey = Survey(Columns.of(variants), variants.source.states_callable)
+    blocks = callable_blocks(variants, tally)
+    if complete_only:
+        blocks = (without_incomplete_sites(block, tally) for block in blocks)
+    with tempfile.SpooledTemporaryFile(max_size=8_000_000) as spool:
+        batches = 0
+        for windows in _pooled(cut_windows(blocks, variants.selection, tally)):
+            survey.add(windows)
+            for array in windows:
+                np.save(spool, array)
+            batches += 1
+        require_located_bases(variants, tally)
+        spool.seek(0)
+        stored = (Windows(*(np.load(spool) for _ in Windows._fields)) for _ in range(batches))
+        yield _Reading(variants, survey, tally, stored)
+
+
+def _pooled(batches: Iterator[Windows]) -> Iterator[Windows]:
+    """Join small batches, such as those of short contigs."""
+    pool: list[Windows] = []
+    loci = calls = 0
+    for batch in batches:
+        pool.append(batch._replace(locus=batch.locus + loci))
+        loci, calls = loci + len(batch.lengths), calls + batch.genotypes.size
+        if loci >= 1000 or calls >= 200_000:
+            yield Windows(*map(np.concatenate, zip(*pool, strict=True)))
+            pool, loci, calls = [], 0, 0
+    if pool:
+        yield Windows(*map(np.concatenate, zip(*pool, strict=True)))
+
+
+def _best_called(variants: Variants, choice: Choice) -> Variants:
+    """The variants of those individuals alone that a fixed choice uses."""
+    rank = dict(zip(variants.individuals, np.asarray(choice.ranking), strict=True))
+    populations: dict[str, list[str]] = {}
+    for (name, members), count in zip(variants.populations.items(), choice.haplotypes, strict=True):
+        ordered = sorted(members, key=rank.__getitem__)
+        through = np.cumsum([variants.source.ploidies[member] for member in ordered])
+        populations[name] = ordered[: np.searchsorted(through, count) + 1]
+    return attrs.evolve(variants, populations=populations)
+
+
+def _count(reading: _Reading, choice: Choice) -> Loci:
+    variants, tally = reading.variants, reading.tally
+    gaps = GapEstimate(variants.source.states_callable)
+    parts = []
+    for windows in reading.windows:
+        counts, complete = _count_alleles(windows, reading.survey.columns, choice)
+        gaps.add(windows, complete)
+        totals = counts.sum(axis=1)
+        kept = complete & (totals > 0) & (totals < sum(choice.haplotypes))
+        tally["sites in loci lost to a missing call"] += int((~complete).sum())
+        tally["sites in loci that do not vary in the sample"] += int((complete & ~kept).sum())
+        sites = np.bincount(windows.locus[kept], minlength=len(windows.lengths))
+        parts.append((windows.lengths, windows.spans, sites, windows.positions[kept], counts[kept]))
+    if not parts:
+        raise _no_loci(variants, tally)
+    lengths, spans, sites, positions, counts = map(np.concatenate, zip(*parts, strict=True))
+
+    ages = [sample.age for sample in variants.selection.haplotypes or ()] or [None] * len(counts.T)
+    samples = map(Sample, variants.populations, choice.haplotypes, ages)
+    spread = round(float(np.mean(spans / lengths)), 1)
+    design = Design(samples, lengths.tolist(), spread, gaps.result())
+    if design.gaps.visible < LEAST_VISIBLE_SHARE:
+        raise CoalfitError(
+            f"Only {design.gaps.visible:.1%} of the sites of {variants.source.name} are called in "
+            f"all of {design.samples}. Ask for fewer haplotypes or populations with --haplotypes."
+        )
+    tally["samples not in a selected population"] = len(variants.source.ploidies) - len(
+        variants.individuals
+    )
+    tally["haplotypes not used"] = sum(reading.survey.columns.available) - sum(choice.haplotypes)
+    loci = Loci(
+        design,
+        offsets=np.r_[0, np.cumsum(sites)],
+        positions=positions.astype(np.uint32),
+        counts=np.ascontiguousarray(counts.T, dtype=np.uint16),
+        polarised=False,
+        tally={"loci kept": len(lengths), "sites kept": len(positions), **+tally},
+    )
+    wanted = variants.selection.loci
+    if isinstance(wanted, int) and wanted > design.loci:
+        raise CoalfitError(
+            f"--loci {wanted}: {variants.source.name} holds only {design.loci:,} such loci. Ask "
+            "for fewer, or lower --locus-length or --locus-gap."
+        )
+    return take_loci(loci, wanted) if isinstance(wanted, int) else loci
+
+
+def _count_alleles(
+    windows: Windows, columns: Columns, choice: Choice
+) -> tuple[np.ndarray, np.ndarray]:
+    """The chosen haplotypes' counts [site, population], and whether all were called there."""
+    genotypes = windows.genotypes
+    if choice.haplotypes != columns.available:
+        quota = np.repeat(choice.haplotypes, [m.stop - m.start for m in columns.members])
+        taken = np.clip(quota - columns.places(windows, choice.ranking), 0, columns.ploidy)
+        alternates = np.add.reduceat(genotypes == 1, columns.first, axis=1)
+        heterozygous = (alternates > 0) & (alternates < columns.ploidy)
+        heterozygous &= ~columns.uncalled(genotypes)
+        if (heterozygous & ~windows.phased & (taken > 0) & (taken < columns.ploidy)).any():
+            raise CoalfitError(
+                f"Taking {choice.haplotypes} haplotypes would split an unphased individual. Give "
+                "--haplotypes multiples of the ploidy, and keep each ploidy in its own population."
+            )
+        copy = np.arange(genotypes.shape[1]) - np.repeat(columns.first, columns.ploidy)
+        genotypes = np.where(copy < np.repeat(taken, columns.ploidy, axis=1), genotypes, 0)
+    starts = columns.first[[members.start for members in columns.members]]
+    counts = np.add.reduceat(genotypes == 1, starts, axis=1, dtype=np.uint16)
+    return counts, (genotypes != MISSING).all(axis=1)
+
+
+def _no_loci(variants: Variants, tally: Counter[str]) -> CoalfitError:
+    selection, name = variants.selection, variants.source.name
+    if isinstance(selection.loci, str):
+        return CoalfitError(f"No locus of {selection.loci} has a callable base in {name}.")
+    length = selection.locus_length or DEFAULT_LOCUS_LENGTH
+    usable = tally["callable bases"] - tally["bases dropped for a missing call"]
+    return CoalfitError(
+        f"{name} has {usable:,} usable bases, but no {length:,} of them within a span of "
+        f"{selection.max_locus_span or 2 * length:,}. Lower --locus-length, raise "
+        "--max-locus-span, or list the loci with --loci FILE.bed."
+    )

@@ -1,0 +1,84 @@
+"""Genotypes along a genome, as a handle that streams them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import attrs
+
+from coalfit.flags import Selection
+
+if TYPE_CHECKING:
+    import numpy as np
+
+MISSING = -1
+
+
+class Block(NamedTuple):
+    """The sites of one stretch of a contig. Blocks come in order, a contig at a time."""
+
+    contig: str
+    start: int
+    stop: int
+    positions: np.ndarray
+    """int64, 0-based and increasing."""
+    genotypes: np.ndarray
+    """int8 [site, haplotype]: 0, 1 or MISSING, with each individual's haplotypes side by side."""
+    phased: np.ndarray
+    """bool [site, individual]."""
+    callable: np.ndarray
+    """int64 [interval, 2], half-open: the whole stretch unless the source knows better."""
+
+
+class VariantSource(Protocol):
+    """What a format provides. It holds no open file, so a worker can reopen it."""
+
+    @property
+    def name(self) -> str:
+        """How messages refer to it."""
+
+    @property
+    def ploidies(self) -> Mapping[str, int]:
+        """The ploidy of each individual, in the source's order."""
+
+    @property
+    def populations(self) -> Mapping[str, str]:
+        """Each individual's population, if the source records them."""
+
+    @property
+    def contig_lengths(self) -> Mapping[str, int]:
+        """The lengths that it states."""
+
+    @property
+    def states_callable(self) -> bool:
+        """Whether it says which positions were called.
+
+        If so, its blocks include the invariant sites at which some call is missing.
+        """
+
+    def blocks(self, individuals: Sequence[str], tally: Counter[str]) -> Iterator[Block]:
+        """The single-base sites of these individuals. What it drops is counted in `tally`."""
+
+
+@attrs.frozen(eq=False)
+class Variants:
+    """A source with the user's selection, which `coalfit.data.masking` applies."""
+
+    source: VariantSource
+    selection: Selection
+    populations: Mapping[str, Sequence[str]]
+    """The individuals of each selected population, in the order of the analysis."""
+
+    @classmethod
+    def select(cls, source: VariantSource, selection: Selection) -> Variants:
+        """Assign the source's individuals to populations, and refuse a selection that misfits."""
+        from coalfit.data.populations import assign_populations
+
+        return cls(source, selection, assign_populations(source, selection))
+
+    @property
+    def individuals(self) -> list[str]:
+        """The individuals of all populations, in the order of a block's columns."""
+        return [name for members in self.populations.values() for name in members]

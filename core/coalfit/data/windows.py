@@ -1,0 +1,123 @@
+"""Cuts a stream of blocks into loci."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from coalfit.data import intervals
+from coalfit.data.bed import contig_key, read_loci
+from coalfit.data.variants import Block
+from coalfit.flags import DEFAULT_LOCUS_LENGTH, Selection
+
+
+class Windows(NamedTuple):
+    """Some consecutive loci, with the genotypes of their sites."""
+
+    lengths: np.ndarray
+    """Callable bases."""
+    spans: np.ndarray
+    locus: np.ndarray
+    """The locus of each site, counted from 0 within this batch."""
+    positions: np.ndarray
+    """Callable bases from the start of its locus."""
+    genotypes: np.ndarray
+    phased: np.ndarray
+
+
+def cut_windows(
+    blocks: Iterable[Block], selection: Selection, tally: Counter[str]
+) -> Iterator[Windows]:
+    """The loci of a BED, or else the earliest ones that have the length and keep the gap."""
+    listed = None
+    if isinstance(selection.loci, str):
+        listed = read_loci(selection.loci, selection.locus_length)
+        tally["listed loci with no callable base"] = sum(map(len, listed.values()))
+    for contig, stretches in itertools.groupby(blocks, lambda block: block.contig):
+        cursor, pending = 0, None
+        for block in stretches:
+            if pending is not None:
+                block = _join(pending, block)
+            if listed is None:
+                bounds, cursor = _spaced_bounds(block.callable, cursor, selection, tally)
+            else:
+                rows = listed.get(contig_key(contig), intervals.interval(0, 0))
+                first = np.searchsorted(rows[:, 0], cursor)
+                last = np.searchsorted(rows[:, 1], block.stop, side="right")
+                bounds = rows[first:last]
+                cursor = int(rows[last, 0]) if last < len(rows) else intervals.OPEN_END
+            windows = _gather(block, bounds)
+            if listed is not None:
+                tally["listed loci with no callable base"] -= len(windows.lengths)
+            tally["sites between loci"] += len(block.positions) - len(windows.locus)
+            pending = _from(block, cursor)
+            tally["sites between loci"] -= len(pending.positions)
+            if len(windows.lengths):
+                yield windows
+        tally["sites between loci"] += len(pending.positions) if pending else 0
+
+
+def _spaced_bounds(
+    callable: np.ndarray, cursor: int, selection: Selection, tally: Counter[str]
+) -> tuple[np.ndarray, int]:
+    """Loci that start at `cursor` or later, and where the search must resume."""
+    length = selection.locus_length or DEFAULT_LOCUS_LENGTH
+    max_span = selection.max_locus_span or 2 * length
+    starts, ends = callable.T.tolist()
+    through = list(itertools.accumulate(e - s for s, e in zip(starts, ends, strict=True)))
+    bounds = []
+    while (first := bisect.bisect_right(ends, cursor)) < len(ends):
+        cursor = max(cursor, starts[first])
+        target = through[first] - (ends[first] - cursor) + length
+        last = bisect.bisect_left(through, target)
+        if last == len(ends):
+            break
+        end = ends[last] - (through[last] - target)
+        if end - cursor > max_span:
+            tally["starts of loci passed over for spanning too many uncallable bases"] += 1
+            cursor = ends[first]
+        else:
+            bounds.append((cursor, end))
+            cursor = end + selection.locus_gap
+    return np.array(bounds, dtype=np.int64).reshape(-1, 2), cursor
+
+
+def _gather(block: Block, bounds: np.ndarray) -> Windows:
+    before = intervals.length_before(block.callable, bounds)
+    some = before[:, 1] > before[:, 0]
+    bounds, before = bounds[some], before[some]
+    inside = intervals.contains(bounds, block.positions)
+    positions = block.positions[inside]
+    locus = np.searchsorted(bounds[:, 1], positions, side="right")
+    return Windows(
+        lengths=before[:, 1] - before[:, 0],
+        spans=bounds[:, 1] - bounds[:, 0],
+        locus=locus,
+        positions=intervals.length_before(block.callable, positions) - before[locus, 0],
+        genotypes=block.genotypes[inside],
+        phased=block.phased[inside],
+    )
+
+
+def _from(block: Block, position: int) -> Block:
+    first = np.searchsorted(block.positions, position)
+    return block._replace(
+        positions=block.positions[first:],
+        genotypes=block.genotypes[first:],
+        phased=block.phased[first:],
+        callable=block.callable[block.callable[:, 1] > position],
+    )
+
+
+def _join(earlier: Block, later: Block) -> Block:
+    return later._replace(
+        positions=np.concatenate([earlier.positions, later.positions]),
+        genotypes=np.concatenate([earlier.genotypes, later.genotypes]),
+        phased=np.concatenate([earlier.phased, later.phased]),
+        callable=intervals.union(earlier.callable, later.callable),
+    )

@@ -1,0 +1,105 @@
+"""What a plugin must provide. Each is a frozen attrs class whose fields are its options."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, runtime_checkable
+
+import attrs
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import numpy as np
+
+    from coalfit.data import Data, Design, Summary
+    from coalfit.flags import Selection
+    from coalfit.model import Draw, Model
+    from coalfit.report import Result
+    from coalfit.run import Run
+
+D = TypeVar("D")
+
+
+class Format(Protocol):
+    """Turns users' files into data or a model."""
+
+    name: ClassVar[str]
+
+    def claims(self, source: str) -> bool:
+        """Whether `source` names something of this format. It may not exist yet."""
+
+    def read(self, sources: Sequence[str], selection: Selection) -> Data | Model:
+        """Open the sources as one data set or model. Large files are not read yet."""
+
+
+@runtime_checkable
+class Writer(Protocol):
+    """A format that can also write one level of data."""
+
+    writes: ClassVar[type]
+
+    def write(self, data: Any, path: Path) -> None:
+        """Write `data` to `path`. Other files written to the same folder are kept with it."""
+
+
+class Simulator(Protocol):
+    """Turns draws from a model into data."""
+
+    name: ClassVar[str]
+    produces: ClassVar[tuple[type, ...]]
+
+    def check(self, model: Model, design: Design) -> None:
+        """Refuse, by name, any feature that this simulator cannot do."""
+
+    def simulate(
+        self, draws: Sequence[Draw], design: Design, level: type[D], seed: np.random.SeedSequence
+    ) -> Iterator[D]:
+        """One data set for each draw, at a level among `produces`."""
+
+
+class SummaryStatistic(Protocol):
+    """Measures observed and simulated data in the same way."""
+
+    name: ClassVar[str]
+    accepts: ClassVar[tuple[type, ...]]
+
+    def bind(self, source: Any) -> Self:
+        """A copy with each open setting chosen, from data at an accepted level or a `Design`."""
+
+    def compute(self, data: Any) -> Summary:
+        """The statistic of data at an accepted level."""
+
+
+@runtime_checkable
+class HasFeatures(Protocol):
+    """A statistic that knows a smooth form of itself, from which methods learn faster."""
+
+    def features(self, values: np.ndarray) -> np.ndarray:
+        """A row of features for each summary. `values` stacks the summaries along axis 0."""
+
+
+class InferenceMethod(Protocol):
+    """Fits or compares models."""
+
+    name: ClassVar[str]
+    outputs: ClassVar[Mapping[str, type]]
+    """The attributes of its result that later steps may use."""
+
+    def infer(self, data: Data, models: Sequence[Model], run: Run) -> Result:
+        """The answer, with the sections of its report."""
+
+
+@attrs.frozen
+class Command:
+    """A subcommand: its Python twin, and the classes that declare the twin's keyword options.
+
+    The command line passes positional arguments as one string, or as a list if `argument` ends
+    in `...`, and prints what the function returns.
+    """
+
+    name: str
+    help: str
+    function: Callable[..., object]
+    options: tuple[type, ...] = ()
+    argument: str | None = None

@@ -1,0 +1,104 @@
+"""Writes a result's files."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import attrs
+import demes
+import jinja2
+
+from coalfit.data.versions import format_tag
+from coalfit.model import Draw
+from coalfit.model.model import RATE_NAMES
+from coalfit.report.figures import draw_histories, render
+from coalfit.report.result import Grid, Plot, Result, Section, readable
+from coalfit.run.outputs import write_text
+
+
+def write_result(result: Result, folder: Path) -> None:
+    """Write each file whole, and `result.json` last, so that it marks a finished run."""
+    sections = list(result.sections)
+    if result.history is not None:
+        write_text(folder / "model.yaml", _plain_demes(result.history))
+        sections.insert(0, _history_section(result.history, result.best_model or ""))
+    for name, grid in result.files.items():
+        write_text(folder / name, tab_separated(grid))
+    figures = {}
+    for plot in (part for section in sections for part in section.parts if isinstance(part, Plot)):
+        svg = render(plot.draw).decode()
+        write_text(folder / "figures" / f"{plot.name}.svg", svg)
+        figures[plot.name] = re.sub(r"(?s)<metadata>.*?</metadata>", "", svg[svg.index("<svg") :])
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("coalfit.report", ""), autoescape=True, trim_blocks=True
+    )
+    environment.filters["readable"] = readable
+    page = environment.get_template("page.html").render(
+        result=result, sections=sections, figures=figures, provenance=_json(result.provenance)
+    )
+    write_text(folder / "report.html", page)
+
+    optional = {
+        "best_model": result.best_model,
+        "models": result.models,
+        "parameters": {name: attrs.asdict(value) for name, value in result.parameters.items()},
+    }
+    document = {
+        "format": format_tag("result"),
+        "method": result.method,
+        "warnings": list(result.warnings),
+        **{key: value for key, value in optional.items() if value},
+        **result.details,
+        "provenance": result.provenance,
+    }
+    write_text(folder / "result.json", _json(document) + "\n")
+
+
+def _json(document: Any) -> str:
+    return json.dumps(document, indent=1, allow_nan=False, default=str)
+
+
+def tab_separated(grid: Grid) -> str:
+    """The grid in full precision. Text that a spreadsheet would run gets a leading apostrophe."""
+    file = io.StringIO()
+    csv.writer(file, delimiter="\t", lineterminator="\n").writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@\t\r") else cell
+            for cell in row
+        ]
+        for row in (grid.header, *grid.rows)
+    )
+    return file.getvalue()
+
+
+def _plain_demes(history: Draw) -> str:
+    rates = {name: getattr(history, name) for name in RATE_NAMES}
+    document = history.graph.asdict()
+    document["metadata"] = {"coalfit": {k: v for k, v in rates.items() if v is not None}}
+    return demes.dumps(demes.Graph.fromdict(document))
+
+
+def _history_section(history: Draw, name: str) -> Section:
+    years = history.generation_time
+    header = ["Deme", "From (generations ago)", "To", "Size at the start", "Size at the end"]
+    rows = []
+    for deme in history.graph.demes:
+        for epoch in deme.epochs:
+            times = [float(epoch.start_time), float(epoch.end_time)]
+            in_years = [time * years for time in times] if years else []
+            rows.append(
+                [deme.name, *times, float(epoch.start_size), float(epoch.end_size), *in_years]
+            )
+    plot = Plot(
+        "fitted-history",
+        "The history in model.yaml. Widths are diploid sizes, and arrows show gene flow.",
+        lambda figure: draw_histories(figure, {name: history.graph}),
+    )
+    grid = Grid(header + (["From (years ago)", "To"] if years else []), rows)
+    return Section("The fitted history", [plot, grid])

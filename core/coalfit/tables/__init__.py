@@ -1,0 +1,1 @@
+"""Reference tables: parameters drawn from a prior, beside the statistics simulated from them."""

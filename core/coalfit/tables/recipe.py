@@ -1,0 +1,138 @@
+"""How a table's rows are made."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from coalfit.data import Design, Summary
+from coalfit.data.convert import convert
+from coalfit.errors import CoalfitError, listing
+from coalfit.flags import Rates
+from coalfit.model import Draw, Model
+from coalfit.model.model import Proposal, commonest_reason
+from coalfit.options import settings_of
+from coalfit.protocols import Simulator, SummaryStatistic
+from coalfit.run import Run
+from coalfit.toolkit.epochs import epoch_table
+
+_HAPLOTYPE_LOCI_PER_CHUNK = 4_000_000
+
+
+class Rows(NamedTuple):
+    """A row for each simulation."""
+
+    quantiles: np.ndarray
+    parameters: np.ndarray
+    statistics: np.ndarray
+
+
+@attrs.frozen(eq=False)
+class Recipe:
+    """A model, a design, a simulator and bound statistics that were checked to fit together."""
+
+    model: Model
+    design: Design
+    statistics: Sequence[SummaryStatistic]
+    simulator: Simulator
+    level: type
+    proposal: Proposal | None = None
+    """Confines the draws to a part of the prior."""
+
+    @classmethod
+    def prepare(
+        cls, model: Model, design: Design, statistics: Sequence[SummaryStatistic], run: Run
+    ) -> Recipe:
+        """Choose the simulator, and refuse all that can be known to fail."""
+        simulator, level = run.simulator(*(statistic.accepts for statistic in statistics))
+        check_simulation(model, design, simulator, run)
+        # A copy leaves the cached trial draws behind, which workers need not be sent.
+        return cls(attrs.evolve(model), design, statistics, simulator, level)
+
+    @property
+    def chunk_rows(self) -> int:
+        """The rows in a unit of work. It depends on the design alone, never on the workers."""
+        size = self.design.loci * int(self.design.haplotypes.sum())
+        return int(np.clip(_HAPLOTYPE_LOCI_PER_CHUNK // size, 16, 500))
+
+    def describe(self) -> dict[str, Any]:
+        """All that decides the distribution of a row."""
+        return {
+            "model": self.model.fingerprint,
+            "rates": {k: v for k, v in self.model.rates.items() if k != "generation_time"},
+            "design": self.design.to_dict(),
+            "statistics": [[plugin.name, settings_of(plugin)] for plugin in self.statistics],
+            "simulator": [self.simulator.name, settings_of(self.simulator)],
+            "proposal": self.proposal and repr(self.proposal),
+        }
+
+    def simulate(self, task: tuple[int, np.random.SeedSequence]) -> Rows:
+        """That many rows from that seed."""
+        count, seed = task
+        for_draws, for_data = seed.spawn(2)
+        draws = self.model.sample(count, np.random.default_rng(for_draws), self.proposal)
+        parameters = draws.values[:, list(self.model.reported.values())]
+        return Rows(draws.quantiles, parameters, self.measure(draws.draws, for_data))
+
+    def measure(self, draws: Sequence[Draw], seed: np.random.SeedSequence) -> np.ndarray:
+        """The statistics of one simulation from each draw, a flat row each."""
+        with self.model.blamed():
+            data_sets = self.simulator.simulate(draws, self.design, self.level, seed)
+            return np.array([flatten(summarise(data, self.statistics)) for data in data_sets])
+
+    def example(self) -> list[Summary]:
+        """The summaries of one simulation, which show their shapes and names."""
+        seed = np.random.SeedSequence(0)
+        draws = self.model.sample(1, np.random.default_rng(seed)).draws
+        with self.model.blamed():
+            data = next(self.simulator.simulate(draws, self.design, self.level, seed))
+            return summarise(data, self.statistics)
+
+
+def summarise(data: Any, statistics: Sequence[SummaryStatistic]) -> list[Summary]:
+    """Each statistic of the data, which are converted once for each level needed."""
+    if len(statistics) == 1:
+        return [statistics[0].compute(convert(data, statistics[0].accepts))]
+    at_level = functools.cache(lambda accepts: convert(data, accepts))
+    return [statistic.compute(at_level(statistic.accepts)) for statistic in statistics]
+
+
+def flatten(summaries: Sequence[Summary]) -> np.ndarray:
+    """The row that these summaries make."""
+    return np.concatenate([summary.values.ravel() for summary in summaries])
+
+
+def with_plain_rates(model: Model, run: Run) -> Model:
+    """The model with no recombination and one mutation rate, where it has no word on them."""
+    if "recombination_rate" not in model.rates:
+        run.note(f"{model.name}: no --recombination-rate was given, so loci do not recombine.")
+    return model.with_default_rates(Rates(recombination_rate=0, rate_variation=0))
+
+
+def check_simulation(model: Model, design: Design, simulator: Simulator, run: Run) -> None:
+    """Refuse a model that lacks a rate, misfits the samples or is beyond the simulator."""
+    if "mutation_rate" not in model.rates:
+        raise CoalfitError(
+            f"{model.source} has no mutation rate, and every size and time scales with it. Give "
+            "--mutation-rate, per base per generation."
+        )
+    trial = model.trial
+    with model.blamed():
+        simulator.check(model, design)
+        for draw in trial.draws:
+            epoch_table(draw.graph, draw.place(design))
+    sampled = {placement.deme for placement in trial.draws[0].place(design)}
+    ghosts = [
+        d.name for d in trial.draws[0].graph.demes if not d.end_time and d.name not in sampled
+    ]
+    if ghosts:
+        run.note(f"{model.name}: no samples come from {listing(ghosts)}, simulated as ghosts.")
+    if trial.valid_share < 1:
+        reason = commonest_reason(trial.rejections)
+        run.note(
+            f"{model.name}: about {1 - trial.valid_share:.0%} of draws are redrawn ({reason})."
+        )

@@ -1,0 +1,80 @@
+"""`coalfit infer`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coalfit.data import Data
+from coalfit.flags import SHARED, Models, Output, Selection
+from coalfit.options import option_fields, refuse_unknown, settings_of, take
+from coalfit.report import Result
+from coalfit.run import Run
+from coalfit.run.jobs import checksums, claimed_folder, describe
+from coalfit.workflows.inputs import Source, open_data, open_models, sources_of
+
+if TYPE_CHECKING:
+    from coalfit.model import Model
+
+OPTIONS = SHARED
+_LIBRARIES = ("coalfit", "demes", "msprime", "numba", "numpy", "scikit-learn", "scipy")
+
+
+def infer(method: str, data: Source | Sequence[Source] | Data, **options: Any) -> Result:
+    """Run an inference method, whose own options are keywords too. `model` takes a list."""
+    run = Run.from_options(options)
+    cls = run.registry.find("method", method.partition(":")[0])
+    refuse_unknown(options, f"infer {cls.name}", cls, *OPTIONS)
+    own = {key: options[key] for key in option_fields(cls) if key in options}
+    plugin = run.registry.create("method", method, own)
+    models = open_models(take(Models, options).model, options)
+    selection = take(Selection, options)
+    opened = open_data(data, selection)
+    settings = {"method": plugin.name, "data": sources_of(data)}
+    settings |= settings_of(plugin) | settings_of(selection)
+    return run_analysis(lambda: plugin.infer(opened, models, run), settings, models, run, options)
+
+
+def run_analysis(
+    analyse: Callable[[], Result],
+    settings: Mapping[str, Any],
+    models: Sequence[Model],
+    run: Run,
+    options: Mapping[str, Any],
+) -> Result:
+    """Claim the output folder, analyse, and write the result with its provenance.
+
+    `settings` holds all that decides the result besides the models and the run. Any that name
+    files are checksummed.
+    """
+    from coalfit.report.writing import write_result
+
+    output = take(Output, options).output
+    values = (
+        v
+        for value in settings.values()
+        for v in (value if type(value) in (list, tuple) else [value])
+    )
+    job = describe(
+        options={**settings, "stat": run.statistic_specs, "simulator": run.simulator_spec},
+        models={m.name: {"fingerprint": m.fingerprint, "rates": m.rates} for m in models},
+        inputs=checksums(value for value in values if isinstance(value, str)),
+    )
+    with claimed_folder(output, job, run):
+        result = analyse()
+        result.warnings = [*result.warnings, *run.warnings]
+        versions = {name: metadata.version(name) for name in _LIBRARIES}
+        result.provenance = {
+            "versions": {**versions, "python": sys.version.split()[0]},
+            "seed": run.seed,
+            "options": job["options"],
+            "models": {m.name: {"source": m.source, **job["models"][m.name]} for m in models},
+            "input_checksums": job["inputs"],
+        }
+        if output is not None:
+            write_result(result, Path(output))
+            run.note(f"The report is {Path(output, 'report.html')}")
+    return result

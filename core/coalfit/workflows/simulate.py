@@ -1,0 +1,72 @@
+"""`coalfit simulate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from coalfit.data import Data, Design, Genealogies, Loci, Variants
+from coalfit.data.convert import convert
+from coalfit.flags import DesignOptions, Execution, Output, Rates, SimulatorChoice
+from coalfit.options import refuse_unknown, take
+from coalfit.report import Grid
+from coalfit.run import Run
+from coalfit.run.outputs import require_output, staged
+from coalfit.workflows.inputs import Source, writer_of
+from coalfit.workflows.models import Assignments, open_fixed_model
+
+if TYPE_CHECKING:
+    from coalfit.model import Model
+
+OPTIONS = (Assignments, DesignOptions, Rates, Output, SimulatorChoice, Execution)
+
+
+@attrs.frozen
+class Simulation:
+    """One simulated data set, and what made it."""
+
+    data: Data
+    design: Design
+    parameters: dict[str, float]
+    seed: int
+
+    def __str__(self) -> str:
+        grid = Grid(["Parameter", "Value"], [[k, f"{v:.8g}"] for k, v in self.parameters.items()])
+        return f"Simulated {self.design}, with seed {self.seed}.\n\n{grid}"
+
+
+def simulate(model: Source | Model, **options: Any) -> Simulation:
+    """Simulate one data set. Parameters that `set` does not fix are drawn from their priors.
+
+    Without `output`, the data stay in memory, at the poorest level that the simulator gives.
+    """
+    import numpy as np
+
+    from coalfit.tables.recipe import check_simulation, with_plain_rates
+
+    refuse_unknown(options, "simulate", *OPTIONS)
+    run, output = Run.from_options(options), take(Output, options).output
+    design = Design.from_options(take(DesignOptions, options))
+    opened = with_plain_rates(open_fixed_model(model, options), run)
+    writer = None
+    if output is not None:
+        writer = writer_of(Path(output), (Genealogies, Variants), ".vcf.gz, .vcf, .bcf or .trees")
+    simulator, level = run.simulator([writer.writes] if writer else [Loci])
+    check_simulation(opened, design, simulator, run)
+
+    drawn = opened.sample(1, np.random.default_rng(run.seed_for("parameters")))
+    with opened.blamed():
+        data: Data = next(simulator.simulate(drawn.draws, design, level, run.seed_for("data")))
+    if writer and output:
+        with staged(Path(output), replace=run.execution.force) as temporary:
+            writer.write(convert(data, (writer.writes,)), temporary)
+    parameters = dict(zip(opened.prior.names, drawn.values[0].tolist(), strict=True))
+    return Simulation(data, design, parameters, run.seed)
+
+
+def simulate_to_file(model: Source | Model, **options: Any) -> Simulation:
+    """`simulate`, where data left in memory would be lost."""
+    require_output(take(Output, options).output, "sim.vcf.gz")
+    return simulate(model, **options)

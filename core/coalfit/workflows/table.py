@@ -1,0 +1,56 @@
+"""`coalfit table`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from coalfit.data import Design
+from coalfit.flags import DesignOptions, Execution, Output, Rates, SimulatorChoice, StatisticChoice
+from coalfit.options import integer, option, refuse_unknown, take
+from coalfit.run import Run
+from coalfit.run.outputs import require_output
+from coalfit.workflows.inputs import Source
+from coalfit.workflows.models import Assignments, open_fixed_model
+
+if TYPE_CHECKING:
+    from coalfit.model import Model
+    from coalfit.tables.storage import Table
+
+MAX_SIMULATIONS = 20_000_000
+
+
+@attrs.frozen(kw_only=True)
+class TableSize:
+    """How many rows to simulate."""
+
+    simulations: int = option(
+        20_000, "Rows of the table.", integer(1, MAX_SIMULATIONS), metavar="N"
+    )
+
+
+OPTIONS = (
+    TableSize,
+    Assignments,
+    DesignOptions,
+    Rates,
+    Output,
+    StatisticChoice,
+    SimulatorChoice,
+    Execution,
+)
+
+
+def table(model: Source | Model, **options: Any) -> Table:
+    """Build a reference table in `output`, or resume one that was stopped."""
+    from coalfit.tables.building import build_table
+    from coalfit.tables.recipe import Recipe, with_plain_rates
+
+    refuse_unknown(options, "table", *OPTIONS)
+    run, path = Run.from_options(options), require_output(take(Output, options).output, "table.h5")
+    design = Design.from_options(take(DesignOptions, options))
+    opened = with_plain_rates(open_fixed_model(model, options), run)
+    statistics = [statistic.bind(design) for statistic in run.statistics("fdss")]
+    recipe = Recipe.prepare(opened, design, statistics, run)
+    return build_table(recipe, take(TableSize, options).simulations, path, run)
