@@ -1,0 +1,251 @@
+"""The events of one locus, backward in time: coalescence, migration and recombination."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from coalfit.toolkit.jit import inline
+from coalfit_coalescent.ancestral_material import merge, merge_unbroken, split
+from coalfit_coalescent.hidden_migration import locate
+from coalfit_coalescent.layout import (
+    COUNT_BITS,
+    POPULATIONS_PER_WORD,
+    UNCERTAIN,
+    Schedule,
+    Workspace,
+)
+from coalfit_coalescent.random_numbers import (
+    below,
+    categorical,
+    distinct_pair,
+    exponential,
+    locate_in,
+    uniform,
+)
+
+MAX_EVENTS = 200_000_000
+
+
+@inline
+def simulate_locus(schedule: Schedule, work: Workspace, recombination_rate: float) -> bool:
+    """Append the locus's sites to the workspace. Returns False if it ran out of room or events.
+
+    With k lineages in a cluster, coalescences are proposed at k(k − 1)/2 times its bound and
+    exits at k times its bound. Recombination has the given rate for each link.
+    """
+    state = work.state[0]
+    state.lineages = state.links = state.segments = 0
+    time, hazard, events, unbroken = 0.0, exponential(state), 0, True
+    for s in range(len(schedule.stages)):
+        stage = schedule.stages[s]
+        if stage.opens_epoch:
+            _open_epoch(schedule, work, s)
+        clusters = np.int64(schedule.epochs[stage.epoch].clusters)
+        only_coalescence = clusters == 1 and recombination_rate == 0
+        while events < MAX_EVENTS:
+            if only_coalescence:
+                total = _coalescence_rate(schedule, work, s, 0)
+            else:
+                total = _fill_rates(schedule, work, s, clusters) + recombination_rate * state.links
+            if hazard >= total * (stage.end - time):
+                hazard -= total * (stage.end - time)
+                break
+            time += hazard / total
+            hazard = exponential(state)
+            events += 1
+            kind = np.uint32(0)
+            if not only_coalescence:
+                kind = locate_in(work.rates, 2 * clusters + 1, uniform(state) * total)
+            if kind == 2 * clusters:
+                _recombine(schedule, work, s, time)
+                unbroken = False
+            elif kind & 1:
+                _propose_exit(schedule, work, s, np.uint32(kind >> 1), time)
+            else:
+                _propose_coalescence(schedule, work, s, np.uint32(kind >> 1), time, unbroken)
+            if not unbroken and _is_full(work):
+                return False
+            if state.lineages == 0:
+                return state.sites < len(work.positions)
+        time = stage.end
+    return False
+
+
+@inline
+def _is_full(work: Workspace) -> bool:
+    state = work.state[0]
+    # Room is kept for the ancient samples still to come.
+    return (state.segments + state.haplotypes >= len(work.segments)) | (
+        state.lineages + state.haplotypes >= work.lineages.shape[1]
+    )
+
+
+@inline
+def _coalescence_rate(schedule: Schedule, work: Workspace, s: int, c: int) -> float:
+    count = np.int64(work.occupancy[c])
+    return ((count * (count - 1)) >> 1) * schedule.clusters[s, c].coalescence_bound
+
+
+@inline
+def _fill_rates(schedule: Schedule, work: Workspace, s: int, clusters: int) -> float:
+    """Accumulate, for each cluster in turn, its rate of coalescence and then of exit."""
+    total = 0.0
+    for c in range(clusters):
+        coalescence = _coalescence_rate(schedule, work, s, c)
+        work.rates[2 * c] = total + coalescence
+        total += coalescence + work.occupancy[c] * schedule.clusters[s, c].exit_bound
+        work.rates[2 * c + 1] = total
+    return total
+
+
+@inline
+def _links(lineage: Any) -> int:
+    return np.int64(lineage.right) - np.int64(lineage.left) - 1
+
+
+@inline
+def _enter(work: Workspace, cluster: int, lineage: Any) -> None:
+    work.lineages[cluster, work.occupancy[cluster]] = lineage
+    work.occupancy[cluster] += 1
+
+
+@inline
+def _remove(work: Workspace, cluster: int, index: int) -> None:
+    work.occupancy[cluster] -= 1
+    work.lineages[cluster, index] = work.lineages[cluster, work.occupancy[cluster]]
+
+
+@inline
+def _open_epoch(schedule: Schedule, work: Workspace, s: int) -> None:
+    """Apply the splits, admixtures and pulses at an epoch's start, then add its samples."""
+    e, state = schedule.stages[s].epoch, work.state[0]
+    epoch = schedule.epochs[e]
+    if epoch.regroups:
+        previous, spare = schedule.stages[s - 1].epoch, np.uint32(len(work.occupancy) - 1)
+        for c in range(np.int64(schedule.epochs[previous].clusters)):
+            for index in range(np.int64(work.occupancy[c])):
+                if schedule.clusters[s - 1, c].hidden:
+                    locate(work.lineages[c, index], epoch.start, schedule, previous, state)
+                _enter(work, spare, work.lineages[c, index])
+            work.occupancy[c] = 0
+        for index in range(np.int64(work.occupancy[spare])):
+            lineage = work.lineages[spare, index]
+            lineage.located = epoch.start
+            lineage.deme = _move(schedule, e, lineage.deme, state)
+            _enter(work, schedule.demes[e, lineage.deme].cluster, lineage)
+        work.occupancy[spare] = 0
+    if epoch.has_samples:
+        for population in range(len(schedule.samples)):
+            if schedule.samples[population].epoch == e:
+                _add_sample(schedule, work, population)
+
+
+@inline
+def _move(schedule: Schedule, e: int, deme: int, stream: Any) -> int:
+    destination = schedule.demes[e, deme].destination
+    if destination == UNCERTAIN:
+        row = schedule.moves[e, deme]
+        return categorical(stream, row, len(row))
+    return destination
+
+
+@inline
+def _add_sample(schedule: Schedule, work: Workspace, population: int) -> None:
+    sample, state = schedule.samples[population], work.state[0]
+    time, length = schedule.epochs[sample.epoch].start, state.length
+    deme, haplotypes = sample.deme, np.int64(sample.haplotypes)
+    cluster = schedule.demes[sample.epoch, deme].cluster
+    word, place = divmod(population, POPULATIONS_PER_WORD)
+    packed = np.uint64(1) << np.uint64(COUNT_BITS * place)
+    first_segment, first_lineage = state.segments + 1, np.int64(work.occupancy[cluster])
+    for offset in range(haplotypes):
+        index = np.uint32(first_segment + offset)
+        segment = work.segments[index]
+        segment.left, segment.right, segment.birth, segment.next = 0, length, time, 0
+        segment.clade, segment.haplotypes = index, 1
+        segment.descendants = packed if word == 0 else np.uint64(0)
+        for column in range(work.further_descendants.shape[1]):
+            work.further_descendants[index, column] = packed if word == column + 1 else np.uint64(0)
+        lineage = work.lineages[cluster, np.uint32(first_lineage + offset)]
+        lineage.head, lineage.left, lineage.right = index, 0, length
+        lineage.deme, lineage.located = deme, time
+    work.occupancy[cluster] += haplotypes
+    state.segments += haplotypes
+    state.lineages += haplotypes
+    state.links += haplotypes * (np.int64(length) - 1)
+
+
+@inline
+def _propose_coalescence(
+    schedule: Schedule, work: Workspace, s: int, c: int, time: float, unbroken: bool
+) -> None:
+    state, cluster, e = work.state[0], schedule.clusters[s, c], schedule.stages[s].epoch
+    i, j = distinct_pair(state, np.int64(work.occupancy[c]))
+    first, second = work.lineages[c, i], work.lineages[c, j]
+    if cluster.thinned:
+        if cluster.hidden:
+            locate(first, time, schedule, e, state)
+        deme = schedule.demes[e, first.deme]
+        rate = deme.coalescence_rate
+        if deme.growth != 0:
+            rate *= math.exp(deme.growth * (time - schedule.epochs[e].start))
+        if uniform(state) * cluster.coalescence_bound >= rate:
+            return
+        if cluster.hidden:
+            locate(second, time, schedule, e, state)
+            if first.deme != second.deme:
+                return
+    state.links -= _links(second)
+    if unbroken:
+        merge_unbroken(work, first, second, time)
+    else:
+        state.links -= _links(first)
+        merge(work, first, second, time)
+        state.links += _links(first)
+    if first.head == 0:
+        state.links -= _links(first)
+        _remove(work, c, max(i, j))
+        _remove(work, c, min(i, j))
+        state.lineages -= 2
+    else:
+        _remove(work, c, j)
+        state.lineages -= 1
+
+
+@inline
+def _propose_exit(schedule: Schedule, work: Workspace, s: int, c: int, time: float) -> None:
+    state, cluster, e = work.state[0], schedule.clusters[s, c], schedule.stages[s].epoch
+    index = below(state, np.int64(work.occupancy[c]))
+    lineage = work.lineages[c, index]
+    if cluster.hidden:
+        locate(lineage, time, schedule, e, state)
+    point = uniform(state) * cluster.exit_bound
+    if point < schedule.demes[e, lineage.deme].exit_rate:
+        row = schedule.exits[e, lineage.deme]
+        lineage.deme, lineage.located = locate_in(row, len(row), point), time
+        _enter(work, schedule.demes[e, lineage.deme].cluster, lineage)
+        _remove(work, c, index)
+
+
+@inline
+def _recombine(schedule: Schedule, work: Workspace, s: int, time: float) -> None:
+    state = work.state[0]
+    link = np.int64(uniform(state) * state.links)
+    c = index = 0
+    while index == work.occupancy[c] or link >= _links(work.lineages[c, index]):
+        if index == work.occupancy[c]:
+            c, index = c + 1, 0
+        else:
+            link -= _links(work.lineages[c, index])
+            index += 1
+    lineage = work.lineages[c, index]
+    if schedule.clusters[s, c].hidden:
+        locate(lineage, time, schedule, schedule.stages[s].epoch, state)
+    other = work.lineages[c, work.occupancy[c]]
+    work.occupancy[c] += 1
+    other.deme, other.located = lineage.deme, time
+    state.links -= _links(lineage)
+    split(work, lineage, other, np.uint32(lineage.left + link + 1))
+    state.links += _links(lineage) + _links(other)
+    state.lineages += 1

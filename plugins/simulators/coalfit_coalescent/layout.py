@@ -1,0 +1,112 @@
+"""The records that the kernels share. Times are in generations, and rates per generation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+def _record(**fields: type) -> np.dtype:
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+UNCERTAIN = 2**32 - 1
+
+EPOCH = _record(
+    start=np.float64,
+    step=np.float64,  # The time that the ladder's lowest rung spans.
+    mixed_steps=np.int64,  # After this many steps, a lineage has forgotten where it was.
+    clusters=np.uint32,
+    hidden_demes=np.uint32,  # The demes in clusters of two or more.
+    ladder=np.uint32,  # The index of its ladder, if it has hidden demes.
+    levels=np.uint32,
+    regroups=np.bool_,  # Whether lineages may change cluster at its start.
+    has_moves=np.bool_,
+    has_samples=np.bool_,
+)
+STAGE = _record(end=np.float64, epoch=np.uint32, opens_epoch=np.bool_)
+DEME = _record(
+    coalescence_rate=np.float64,  # For one pair, at the epoch's start.
+    growth=np.float64,
+    exit_rate=np.float64,  # Of migration to other clusters.
+    hop_rate=np.float64,  # Of migration within its cluster.
+    cluster=np.uint32,
+    destination=np.uint32,  # Where its lineages go at the epoch's start, or UNCERTAIN.
+    slot=np.uint32,  # Its row in the ladder.
+)
+CLUSTER = _record(
+    coalescence_bound=np.float64,  # For one pair, over the cluster's demes and the whole stage.
+    exit_bound=np.float64,
+    hidden=np.bool_,  # Whether it has several demes.
+    thinned=np.bool_,  # Whether a proposed coalescence may be rejected.
+)
+SAMPLE = _record(epoch=np.uint32, deme=np.uint32, haplotypes=np.uint32)
+
+POPULATIONS_PER_WORD = 4
+COUNT_BITS = 16
+
+SEGMENT = _record(
+    birth=np.float64,  # When its set of descendants formed.
+    descendants=np.uint64,  # How many there are in each of the first populations, packed.
+    haplotypes=np.uint32,  # How many there are in all.
+    clade=np.uint32,  # Names that set, and gives its row of further descendants.
+    left=np.uint32,
+    right=np.uint32,
+    next=np.uint32,  # 0 ends the list.
+)
+LINEAGE = _record(
+    located=np.float64,  # When it was last known to be in `deme`.
+    deme=np.uint32,
+    head=np.uint32,
+    left=np.uint32,
+    right=np.uint32,
+)
+STATE = _record(
+    seed=np.uint64,
+    length=np.uint32,  # Of this locus.
+    mutation_rate=np.float64,  # Per base.
+    mutation_gap=np.float64,  # The expected mutations left before the next one occurs.
+    links=np.int64,  # The places, over all lineages, where a crossover would split one.
+    lineages=np.int64,
+    haplotypes=np.int64,
+    segments=np.int64,
+    sites=np.int64,
+)
+
+
+class Schedule(NamedTuple):
+    """A history, prepared for simulation. A stage is an epoch, or a part of one with growth."""
+
+    epochs: np.ndarray
+    stages: np.ndarray
+    samples: np.ndarray
+    demes: np.ndarray
+    """[epoch, deme]"""
+    clusters: np.ndarray
+    """[stage, cluster]"""
+    moves: np.ndarray
+    """[epoch, deme, deme], cumulative along the last axis, as are the next three."""
+    exits: np.ndarray
+    hops: np.ndarray
+    ladders: np.ndarray
+    """[ladder, level, digit, slot, slot]: exp(Q · step · digit · RADIX^level)."""
+    deme_in_slot: np.ndarray
+    """[epoch, slot]"""
+
+
+class Workspace(NamedTuple):
+    """The memory of one locus in progress, and the sites of those before it."""
+
+    state: np.ndarray
+    """One STATE."""
+    lineages: np.ndarray
+    """[cluster, lineage], and a last row for regrouping."""
+    occupancy: np.ndarray
+    """How many lineages each cluster holds."""
+    rates: np.ndarray
+    """The cumulative rates of the possible events."""
+    segments: np.ndarray
+    further_descendants: np.ndarray
+    """[clade, word]: packed counts for the populations that do not fit in a segment."""
+    positions: np.ndarray
+    counts: np.ndarray
+    """[word, site], packed."""

@@ -1,0 +1,218 @@
+"""Prepares a history for simulation: its clusters, its rate bounds and its cumulative tables."""
+
+import math
+
+import numpy as np
+
+from coalfit.toolkit.epochs import EpochTable
+from coalfit.toolkit.jit import routine
+from coalfit_coalescent.clusters import choose_clusters
+from coalfit_coalescent.hidden_migration import (
+    DIGIT_BITS,
+    HOPS_PER_STEP,
+    MAX_LEVELS,
+    RADIX,
+    build_ladder,
+)
+from coalfit_coalescent.layout import CLUSTER, DEME, EPOCH, SAMPLE, STAGE, UNCERTAIN, Schedule
+
+LOG_GROWTH_PER_STAGE = 0.7
+"""Sizes at most double or halve within a stage, so most proposed coalescences are accepted."""
+
+
+@routine
+def make_schedule(table: EpochTable, haplotypes: np.ndarray) -> Schedule:
+    """The schedule for samples of these sizes."""
+    count, width = table.size.shape
+    epochs, demes = np.zeros(count, EPOCH), np.zeros((count, width), DEME)
+    samples = np.zeros(len(haplotypes), SAMPLE)
+    moves, exits = np.zeros((count, width, width)), np.zeros((count, width, width))
+    hops, deme_in_slot = np.zeros((count, width, width)), np.zeros((count, width), np.uint32)
+
+    occupied = np.zeros(width, np.bool_)
+    lineages = 0.0
+    for e in range(count):
+        epoch = epochs[e]
+        epoch.start = table.start[e]
+        occupied, epoch.has_moves = _apply_moves(table.moves[e], occupied, moves[e], demes[e])
+        for index in range(len(samples)):
+            if table.sample_epoch[index] == e:
+                sample = samples[index]
+                sample.epoch, sample.deme = e, table.sample_deme[index]
+                sample.haplotypes = haplotypes[index]
+                epoch.has_samples = occupied[sample.deme] = True
+                lineages += haplotypes[index]
+        _spread_by_migration(table.migration[e], occupied)
+        lineages = _group_demes(table, e, occupied, lineages, epochs, demes)
+        _split_migration(table.migration[e], demes[e], exits[e], hops[e])
+        _assign_slots(epochs, e, table.start[e + 1] - epoch.start, demes, deme_in_slot[e])
+
+    ladders = _make_ladders(table, epochs, demes, deme_in_slot)
+    stages, clusters = _make_stages(table, epochs, demes)
+    return Schedule(
+        epochs, stages, samples, demes, clusters, moves, exits, hops, ladders, deme_in_slot
+    )
+
+
+@routine
+def _apply_moves(
+    moves: np.ndarray, occupied: np.ndarray, cumulative: np.ndarray, demes: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """Where lineages may be after the moves, and whether any may have moved."""
+    after, moved = np.zeros(len(occupied), np.bool_), False
+    for i in range(len(occupied)):
+        total, demes[i].destination = 0.0, UNCERTAIN
+        for j in range(len(occupied)):
+            if moves[i, j] == 1:
+                demes[i].destination = j
+            total += moves[i, j]
+            cumulative[i, j] = total
+            if occupied[i] and moves[i, j] > 0:
+                after[j] = True
+                moved |= i != j
+    return after, moved
+
+
+@routine
+def _spread_by_migration(migration: np.ndarray, occupied: np.ndarray) -> None:
+    spreading = True
+    while spreading:
+        spreading = False
+        for i in range(len(occupied)):
+            for j in range(len(occupied)):
+                if occupied[i] and not occupied[j] and migration[i, j] > 0:
+                    occupied[j] = spreading = True
+
+
+@routine
+def _group_demes(
+    table: EpochTable,
+    e: int,
+    occupied: np.ndarray,
+    lineages: float,
+    epochs: np.ndarray,
+    demes: np.ndarray,
+) -> float:
+    """Number the epoch's clusters. Returns a rough count of the lineages at its end."""
+    rates, total_size = np.zeros(len(occupied)), 0.0
+    for d in range(len(occupied)):
+        if occupied[d]:
+            rates[d] = demes[e, d].coalescence_rate = 0.5 / table.size[e, d]
+            demes[e, d].growth = table.growth[e, d]
+            total_size += table.size[e, d]
+    if total_size == 0:
+        return lineages
+    # dk/dt = −k² / 4N gives 1/k = 1/k₀ + t / 4N.
+    remaining = 1 / (1 / lineages + (table.start[e + 1] - table.start[e]) / (4 * total_size))
+    remaining = max(remaining, 1.5)
+    typical = max(math.sqrt(lineages * remaining), 2.0)
+    labels = choose_clusters(table.migration[e], rates, typical)
+    for d in range(len(occupied)):
+        if occupied[d] and labels[d] == d:
+            demes[e, d].cluster = epochs[e].clusters
+            epochs[e].clusters += 1
+        elif occupied[d]:
+            demes[e, d].cluster = demes[e, labels[d]].cluster
+    return remaining
+
+
+@routine
+def _split_migration(
+    migration: np.ndarray, demes: np.ndarray, exits: np.ndarray, hops: np.ndarray
+) -> None:
+    for i in range(len(demes)):
+        deme = demes[i]
+        if deme.coalescence_rate > 0:
+            for j in range(len(demes)):
+                if demes[j].cluster == deme.cluster:
+                    deme.hop_rate += migration[i, j]
+                else:
+                    deme.exit_rate += migration[i, j]
+                hops[i, j], exits[i, j] = deme.hop_rate, deme.exit_rate
+
+
+@routine
+def _assign_slots(
+    epochs: np.ndarray, e: int, duration: float, demes: np.ndarray, deme_in_slot: np.ndarray
+) -> None:
+    """Find the hidden demes, and size the ladder that they need."""
+    epoch, fastest = epochs[e], 0.0
+    members = np.zeros(epoch.clusters + 1, np.int64)
+    for deme in demes[e]:
+        members[deme.cluster] += deme.coalescence_rate > 0
+    renumbered = False
+    for d in range(demes.shape[1]):
+        deme = demes[e, d]
+        renumbered |= deme.cluster != demes[max(e - 1, 0), d].cluster
+        if deme.coalescence_rate > 0 and members[deme.cluster] > 1:
+            deme.slot = epoch.hidden_demes
+            deme_in_slot[deme.slot] = d
+            epoch.hidden_demes += 1
+            fastest = max(fastest, deme.hop_rate)
+    hidden = epoch.hidden_demes + epochs[max(e - 1, 0)].hidden_demes > 0
+    epoch.regroups = e > 0 and (epoch.has_moves or renumbered or hidden)
+    if epoch.hidden_demes:
+        epoch.step = HOPS_PER_STEP / fastest
+        bits = math.log2(1 + duration / epoch.step)
+        epoch.levels = int(min(bits / DIGIT_BITS + 1, MAX_LEVELS))
+
+
+@routine
+def _make_ladders(
+    table: EpochTable, epochs: np.ndarray, demes: np.ndarray, deme_in_slot: np.ndarray
+) -> np.ndarray:
+    count, levels, width = 0, 0, 0
+    for epoch in epochs:
+        epoch.ladder = count
+        count += epoch.hidden_demes > 0
+        levels, width = (
+            max(levels, np.int64(epoch.levels)),
+            max(width, np.int64(epoch.hidden_demes)),
+        )
+    ladders = np.empty((count, levels, RADIX, width, width))
+    for e in range(len(epochs)):
+        size = np.int64(epochs[e].hidden_demes)
+        if size:
+            rates, cluster = np.zeros((size, size)), np.zeros(size, np.int64)
+            for i in range(size):
+                cluster[i] = demes[e, deme_in_slot[e, i]].cluster
+            for i in range(size):
+                for j in range(size):
+                    if cluster[i] == cluster[j]:
+                        rates[i, j] = table.migration[e, deme_in_slot[e, i], deme_in_slot[e, j]]
+            build_ladder(ladders[epochs[e].ladder], epochs[e], rates, cluster)
+    return ladders
+
+
+@routine
+def _make_stages(
+    table: EpochTable, epochs: np.ndarray, demes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut epochs with growth into stages, and bound each cluster's rates within each stage."""
+    pieces, total = np.zeros(len(epochs), np.int64), 0
+    for e in range(len(epochs)):
+        pieces[e] = 1
+        for deme in demes[e]:
+            if deme.growth != 0:
+                change = abs(deme.growth) * (table.start[e + 1] - table.start[e])
+                pieces[e] = max(pieces[e], math.ceil(change / LOG_GROWTH_PER_STAGE))
+        total += pieces[e]
+    stages, clusters = np.zeros(total, STAGE), np.zeros((total, demes.shape[1]), CLUSTER)
+    s = 0
+    for e in range(len(epochs)):
+        length = (table.start[e + 1] - table.start[e]) / pieces[e]
+        for piece in range(pieces[e]):
+            stages[s].epoch, stages[s].opens_epoch = e, piece == 0
+            last = piece == pieces[e] - 1
+            stages[s].end = table.start[e + 1] if last else table.start[e] + (piece + 1) * length
+            for deme in demes[e]:
+                if deme.coalescence_rate > 0:
+                    cluster, highest = clusters[s, deme.cluster], deme.coalescence_rate
+                    if deme.growth != 0:
+                        highest *= math.exp(deme.growth * length * (piece + (deme.growth > 0)))
+                    cluster.hidden = cluster.coalescence_bound > 0
+                    cluster.thinned = cluster.hidden or deme.growth != 0
+                    cluster.coalescence_bound = max(cluster.coalescence_bound, highest)
+                    cluster.exit_bound = max(cluster.exit_bound, deme.exit_rate)
+            s += 1
+    return stages, clusters
