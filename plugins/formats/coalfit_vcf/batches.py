@@ -1,0 +1,97 @@
+"""Turns the raw calls of many records into a block, with array operations."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from coalfit.data import Block, intervals
+from coalfit.data.variants import MISSING
+
+PADDING = -2
+"""What cyvcf2 puts after the last allele of a call that has fewer than others."""
+
+
+class Batch(NamedTuple):
+    """Sites of one contig as read: positions, with the bytes of cyvcf2's int16 calls."""
+
+    contig: str
+    positions: list[int]
+    calls: list[bytes]
+    runs: dict[int, int]
+    """For a row that stands for several invariant bases, where they end."""
+
+
+@attrs.frozen
+class Layout:
+    """The wanted individuals among a file's samples."""
+
+    samples: int
+    columns: np.ndarray
+    ploidy: np.ndarray
+
+    def unpack(self, calls: Sequence[bytes], tally: Counter[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Alleles [site, haplotype] and phase [site, individual]."""
+        widths = np.fromiter(map(len, calls), np.int64, len(calls)) // (2 * self.samples) - 1
+        widest = max(widths.max(initial=0), self.ploidy.max())
+        alleles = np.full((len(calls), len(self.columns), widest), PADDING, dtype=np.int8)
+        phased = np.empty(alleles.shape[:2], dtype=bool)
+        for width in np.unique(widths):
+            rows = np.flatnonzero(widths == width)
+            joined = b"".join(calls if len(rows) == len(calls) else [calls[row] for row in rows])
+            raw = np.frombuffer(joined, np.int16).reshape(len(rows), self.samples, width + 1)
+            raw = raw.take(self.columns, axis=1)
+            alleles[rows, :, :width], phased[rows] = np.minimum(raw[:, :, :-1], 2), raw[:, :, -1]
+        expected = np.arange(widest) < self.ploidy[:, None]
+        misfits = (alleles == PADDING) == expected
+        if misfits.any():
+            odd = misfits.any(axis=2)
+            called = (alleles[odd] >= 0).any(axis=1)
+            tally["calls of an unexpected ploidy, taken as missing"] += int(called.sum())
+            alleles[odd] = MISSING
+        flat = alleles.reshape(len(calls), expected.size)
+        return flat if expected.all() else flat[:, expected.ravel()], phased
+
+
+def make_block(
+    batch: Batch, extent: tuple[int, int], layout: Layout, all_sites: bool, tally: Counter[str]
+) -> Block:
+    """The block of a batch that covers `extent`."""
+    genotypes, phased = layout.unpack(batch.calls, tally)
+    positions = np.array(batch.positions, dtype=np.int64)
+    keep = _one_row_per_position(positions, genotypes, tally)
+    callable = intervals.interval(*extent)
+    if all_sites:
+        missing = genotypes == MISSING
+        ends = positions + 1
+        ends[list(batch.runs)] = list(batch.runs.values())
+        # A run cannot be split by individual, so it needs every call.
+        uncalled = np.where(ends - positions > 1, missing.any(axis=1), missing.all(axis=1))
+        tally["records with no usable call"] += int(uncalled[keep].sum())
+        keep = keep[~uncalled[keep]]
+        callable = intervals.union(np.column_stack([positions[keep], ends[keep]]))
+        keep = keep[genotypes[keep].any(axis=1)]
+    return Block(batch.contig, *extent, positions[keep], genotypes[keep], phased[keep], callable)
+
+
+def _one_row_per_position(
+    positions: np.ndarray, genotypes: np.ndarray, tally: Counter[str]
+) -> np.ndarray:
+    """Rows in order of position. Rows that disagree about a position's variant are all dropped."""
+    order = np.argsort(positions, kind="stable")
+    _, first, counts = np.unique(positions[order], return_index=True, return_counts=True)
+    keep = order[first]
+    for group in np.flatnonzero(counts > 1):
+        rows = order[first[group] : first[group] + counts[group]]
+        carrying = rows[(genotypes[rows] == 1).any(axis=1)]
+        if len(np.unique(genotypes[carrying], axis=0)) > 1:
+            tally["sites with more than two alleles"] += 1
+            keep[group] = -1
+        else:
+            keep[group] = carrying[0] if len(carrying) else rows[0]
+        tally["records that repeat a position"] += len(rows) - 1
+    return keep[keep >= 0]

@@ -1,0 +1,204 @@
+"""Streams VCF files as blocks."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+import cyvcf2
+import numpy as np
+
+from coalfit.data import Block, intervals
+from coalfit.errors import CoalfitError, listing
+from coalfit_vcf.alleles import BASES, PLACEHOLDERS, single_base_sites
+from coalfit_vcf.batches import PADDING, Batch, Layout, make_block
+from coalfit_vcf.files import open_vcf, place_of, unreadable
+
+_RECORDS_TO_SNIFF = 2000
+_CALLS_PER_BLOCK = 400_000
+_MOST_ROWS_PER_BLOCK = 20_000
+
+
+@attrs.frozen
+class VcfSource:
+    """A `VariantSource` over files that hold the same samples and different contigs."""
+
+    paths: Sequence[str]
+    ploidies: Mapping[str, int]
+    contig_lengths: Mapping[str, int]
+    states_callable: bool
+    populations: Mapping[str, str] = attrs.field(factory=dict)
+
+    @property
+    def name(self) -> str:
+        return listing(self.paths, 2)
+
+    @classmethod
+    def open(cls, paths: Sequence[str]) -> VcfSource:
+        """Check each file's header and end, and learn the ploidies from the first records."""
+        lengths: dict[str, int] = {}
+        names: list[str] = []
+        for path in paths:
+            with open_vcf(path) as reader:
+                own = [name.strip() for name in reader.samples]
+                names = names or own
+                if len(set(own)) < len(own) or "" in own:
+                    raise CoalfitError(f"{path}: a sample name is empty or repeated. Rename it.")
+                if odd := sorted(set(names) ^ set(own)):
+                    raise CoalfitError(
+                        f"{path} and {paths[0]} differ in the samples {listing(odd, 5)}. Several "
+                        "files must hold the same samples; merge others with bcftools merge."
+                    )
+                pattern = r"^##contig=<(?=.*?\bID=([^,>]+))(?=.*?\blength=(\d+))"
+                lengths |= {c: int(n) for c, n in re.findall(pattern, reader.raw_header, re.M)}
+        ploidies, all_sites = _sniff(paths, names)
+        return cls(tuple(paths), ploidies, lengths, all_sites)
+
+    def blocks(self, individuals: Sequence[str], tally: Counter[str]) -> Iterator[Block]:
+        seen: dict[str, str] = {}
+        wanted = set(individuals)
+        for path in self.paths:
+            with open_vcf(path) as reader:
+                subset = [name for name in reader.samples if name.strip() in wanted]
+            with open_vcf(path, subset if len(wanted) < len(self.ploidies) else None) as reader:
+                column = {name.strip(): index for index, name in enumerate(reader.samples)}
+                layout = Layout(
+                    len(column),
+                    np.array([column[name] for name in individuals]),
+                    np.array([self.ploidies[name] for name in individuals]),
+                )
+                yield from self._blocks_of_file(_Scanner(reader, path, seen, tally), layout)
+
+    def _blocks_of_file(self, scanner: _Scanner, layout: Layout) -> Iterator[Block]:
+        rows = min(_CALLS_PER_BLOCK // layout.samples + 1, _MOST_ROWS_PER_BLOCK)
+        all_sites, start = self.states_callable, 0
+        for batch, stop, ends_contig in scanner.batches(rows, all_sites):
+            known = batch.contig in self.contig_lengths
+            if ends_contig and known:
+                stop = max(stop, self.contig_lengths[batch.contig])
+            block = make_block(batch, (start, stop), layout, all_sites, scanner.tally)
+            if block.genotypes.max(initial=0) > 1:
+                position = block.positions[block.genotypes.max(axis=1).argmax()] + 1
+                raise CoalfitError(
+                    f"{scanner.path}: a call at {batch.contig}:{position} names an allele that the "
+                    "record lacks. Correct the record."
+                )
+            yield block._replace(stop=intervals.OPEN_END) if ends_contig and not known else block
+            start = 0 if ends_contig else stop
+
+
+@attrs.frozen
+class _Scanner:
+    """The loop over one file's records. It does as little as it can for a plain SNP."""
+
+    reader: cyvcf2.VCF
+    path: str
+    seen: dict[str, str]
+    """The file in which each contig began."""
+    tally: Counter[str]
+
+    def batches(self, rows: int, all_sites: bool) -> Iterator[tuple[Batch, int, bool]]:
+        """Each batch, the position up to which it covers, and whether its contig ends there."""
+        contig, positions, calls, runs = batch = Batch("", [], [], {})
+        number = previous = reach = invariant = 0
+        try:
+            for record in self.reader:
+                position = record.start
+                if record.CHROM != contig or (
+                    len(calls) >= rows and position > max(previous, reach)
+                ):
+                    same = record.CHROM == contig
+                    if number:
+                        self._require_invariant(all_sites, invariant, len(calls), number)
+                        yield batch, position if same else max(previous, reach) + 1, not same
+                    if not same:
+                        self._begin(record.CHROM, number + 1)
+                        previous = reach = 0
+                    contig, positions, calls, runs = batch = Batch(record.CHROM, [], [], {})
+                    invariant = 0
+                if position < previous:
+                    raise self._unsorted(number + 1)
+                previous, alternates = position, record.ALT
+                if record.FILTER is not None:
+                    self.tally["records that failed a filter"] += 1
+                elif len(alternates) == 1 and alternates[0] in BASES and record.REF in BASES:
+                    calls.append(record.genotype.array().tobytes())
+                    positions.append(position)
+                elif not PLACEHOLDERS.issuperset(alternates):
+                    alleles, array = [record.REF, *alternates], record.genotype.array()
+                    for offset, recoded in single_base_sites(alleles, array, self.tally):
+                        calls.append(recoded.tobytes())
+                        positions.append(position + offset)
+                        reach = max(reach, position + offset)
+                elif all_sites:
+                    array = record.genotype.array()
+                    if alternates:
+                        array[:, :-1][array[:, :-1] > 0] = -1
+                    if record.end > position + len(record.REF):
+                        runs[len(calls)], reach = record.end, max(reach, record.end - 1)
+                    calls.append(array.tobytes())
+                    positions.append(position)
+                    invariant += 1
+                number += 1
+        except CoalfitError:
+            raise
+        except Exception:  # cyvcf2 raises a bare Exception for a record that it cannot parse.
+            raise unreadable(self.path, number + 1) from None
+        self.tally["records read"] += number
+        if number:
+            self._require_invariant(all_sites, invariant, len(calls), number)
+            yield batch, max(previous, reach) + 1, True
+
+    def _begin(self, contig: str, number: int) -> None:
+        if contig in self.seen:
+            raise CoalfitError(
+                f'{place_of(self.path, number)}: the contig "{contig}" came earlier, in '
+                f"{self.seen[contig]}. Give each file once, with each contig's records together; "
+                "bcftools sort and bcftools concat do that."
+            )
+        self.seen[contig] = self.path
+
+    def _unsorted(self, number: int) -> CoalfitError:
+        return CoalfitError(
+            f"{place_of(self.path, number)}: this position is out of order. Sort the file with "
+            "bcftools sort."
+        )
+
+    def _require_invariant(self, all_sites: bool, invariant: int, rows: int, number: int) -> None:
+        if all_sites and rows >= 200 and invariant < 0.05 * rows:
+            raise CoalfitError(
+                f"{place_of(self.path, number)}: the data start with a record for every site, but "
+                "here hold variable sites only. Use files of one kind."
+            )
+
+
+def _sniff(paths: Sequence[str], names: Sequence[str]) -> tuple[dict[str, int], bool]:
+    """Each sample's commonest ploidy, and whether invariant sites have records too."""
+    votes = np.zeros((len(names), 256))
+    records = invariant = adjacent = 0
+    for path in paths:
+        with open_vcf(path) as reader:
+            row = {name: index for index, name in enumerate(names)}
+            rows = [row[name.strip()] for name in reader.samples]
+            earlier, end = records, -1
+            try:
+                for record in itertools.islice(reader, _RECORDS_TO_SNIFF - records):
+                    alleles = record.genotype.array()[:, :-1]
+                    # A missing call says little, since many callers write a lone dot.
+                    weight = np.where((alleles >= 0).any(axis=1), 1, 1e-6)
+                    votes[rows, (alleles != PADDING).sum(axis=1)] += weight
+                    invariant += PLACEHOLDERS.issuperset(record.ALT)
+                    adjacent += record.start <= end and record.start > 0
+                    records, end = records + 1, record.end
+            except Exception:
+                raise unreadable(path, records - earlier + 1) from None
+    if not records:
+        raise CoalfitError(f"{listing(paths, 2)} has no records. Use a VCF with genotypes.")
+    ploidy = votes.argmax(axis=1)
+    never_called = votes.max(axis=1) < 1
+    ploidy[never_called & (ploidy <= 1)] = max(votes.sum(axis=0).argmax(), 1)
+    all_sites = invariant >= 0.25 * records and adjacent >= 0.5 * records
+    return dict(zip(names, ploidy.tolist(), strict=True)), all_sites
