@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import itertools
-
 import queue
 import time
 from collections.abc import Callable, Iterator, Sequence

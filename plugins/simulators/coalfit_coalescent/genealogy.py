@@ -9,8 +9,6 @@ from coalfit.toolkit.jit import inline
 from coalfit_coalescent.ancestral_material import merge, merge_unbroken, split
 from coalfit_coalescent.hidden_migration import locate
 from coalfit_coalescent.layout import (
-    COUNT_BITS,
-    POPULATIONS_PER_WORD,
     UNCERTAIN,
     Schedule,
     Workspace,
@@ -25,6 +23,10 @@ from coalfit_coalescent.random_numbers import (
 )
 
 MAX_EVENTS = 200_000_000
+
+# Events are of kind 2c for a coalescence in cluster c, 2c + 1 for an exit from it, and one more
+# than the last of these for a recombination.
+_STAGE_ENDS = 2**32 - 1
 
 
 @inline
@@ -43,20 +45,30 @@ def simulate_locus(schedule: Schedule, work: Workspace, recombination_rate: floa
             _open_epoch(schedule, work, s)
         clusters = np.int64(schedule.epochs[stage.epoch].clusters)
         only_coalescence = clusters == 1 and recombination_rate == 0
+        pair_rate = schedule.clusters[s, 0].coalescence_bound
         while events < MAX_EVENTS:
-            if only_coalescence:
-                total = _coalescence_rate(schedule, work, s, 0)
-            else:
-                total = _fill_rates(schedule, work, s, clusters) + recombination_rate * state.links
-            if hazard >= total * (stage.end - time):
-                hazard -= total * (stage.end - time)
-                break
-            time += hazard / total
-            hazard = exponential(state)
-            events += 1
             kind = np.uint32(0)
-            if not only_coalescence:
-                kind = locate_in(work.rates, 2 * clusters + 1, uniform(state) * total)
+            if stage.lone_growth != 0:
+                time, kind, pair_rate = _race_under_growth(
+                    state, stage, time, pair_rate, recombination_rate
+                )
+                if kind == _STAGE_ENDS:
+                    break
+            else:
+                if only_coalescence:
+                    total = _coalescence_rate(schedule, work, s, 0)
+                else:
+                    total = (
+                        _fill_rates(schedule, work, s, clusters) + recombination_rate * state.links
+                    )
+                if hazard >= total * (stage.end - time):
+                    hazard -= total * (stage.end - time)
+                    break
+                time += hazard / total
+                hazard = exponential(state)
+                if not only_coalescence:
+                    kind = locate_in(work.rates, 2 * clusters + 1, uniform(state) * total)
+            events += 1
             if kind == 2 * clusters:
                 _recombine(schedule, work, s, time)
                 unbroken = False
@@ -70,6 +82,26 @@ def simulate_locus(schedule: Schedule, work: Workspace, recombination_rate: floa
                 return state.sites < len(work.positions)
         time = stage.end
     return False
+
+
+@inline
+def _race_under_growth(
+    state: Any, stage: Any, time: float, pair_rate: float, recombination_rate: float
+) -> tuple[float, np.uint32, float]:
+    """The time and kind of the next event in a lone growing deme, and its pair rate by then.
+
+    After a wait t the pair rate is c·exp(gt), so P pairs meet a hazard E when it is c + gE/P.
+    """
+    growth, pairs = stage.lone_growth, (state.lineages * (state.lineages - 1)) >> 1
+    next_time, kind = stage.end, np.uint32(_STAGE_ENDS)
+    next_rate = pair_rate + growth / pairs * exponential(state)
+    if (next_rate - stage.final_pair_rate) * growth < 0:
+        next_time, kind = time + math.log(next_rate / pair_rate) * (1 / growth), np.uint32(0)
+    if recombination_rate > 0:
+        hazard, rate = exponential(state), recombination_rate * state.links
+        if hazard < rate * (next_time - time):
+            return time + hazard / rate, np.uint32(2), pair_rate * math.exp(growth * hazard / rate)
+    return next_time, kind, next_rate
 
 
 @inline
@@ -156,8 +188,7 @@ def _add_sample(schedule: Schedule, work: Workspace, population: int) -> None:
     time, length = schedule.epochs[sample.epoch].start, state.length
     deme, haplotypes = sample.deme, np.int64(sample.haplotypes)
     cluster = schedule.demes[sample.epoch, deme].cluster
-    word, place = divmod(population, POPULATIONS_PER_WORD)
-    packed = np.uint64(1) << np.uint64(COUNT_BITS * place)
+    word, packed = sample.word, sample.packed
     first_segment, first_lineage = state.segments + 1, np.int64(work.occupancy[cluster])
     for offset in range(haplotypes):
         index = np.uint32(first_segment + offset)
@@ -187,10 +218,8 @@ def _propose_coalescence(
         if cluster.hidden:
             locate(first, time, schedule, e, state)
         deme = schedule.demes[e, first.deme]
-        rate = deme.coalescence_rate
-        if deme.growth != 0:
-            rate *= math.exp(deme.growth * (time - schedule.epochs[e].start))
-        if uniform(state) * cluster.coalescence_bound >= rate:
+        log_rate = deme.log_coalescence_rate + deme.growth * (time - schedule.epochs[e].start)
+        if exponential(state) < cluster.log_coalescence_bound - log_rate:
             return
         if cluster.hidden:
             locate(second, time, schedule, e, state)

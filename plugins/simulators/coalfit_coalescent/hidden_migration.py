@@ -15,22 +15,26 @@ from coalfit.toolkit.jit import inline, routine
 from coalfit_coalescent.layout import Schedule
 from coalfit_coalescent.random_numbers import categorical, exponential
 
-DIGIT_BITS = 5
+DIGIT_BITS = 7
 RADIX = 1 << DIGIT_BITS
-MAX_LEVELS = 8
+MAX_LEVELS = 6
 HOPS_PER_STEP = 0.125
 NEVER = 1 << 62
 
 
 @routine
-def build_ladder(ladder: np.ndarray, epoch: Any, rates: np.ndarray, cluster: np.ndarray) -> None:
+def build_ladder(
+    ladder: np.ndarray, epoch: Any, duration: float, rates: np.ndarray, cluster: np.ndarray
+) -> None:
     """Fill an epoch's ladder from the migration `rates` between its slots."""
     size = len(cluster)
     rung = _exponential_of_step(rates, epoch.step)
     epoch.mixed_steps = NEVER
     for level in range(epoch.levels):
-        power = rung
-        for digit in range(1, RADIX):
+        power = np.zeros((size, size))
+        for i in range(size):
+            power[i, i] = 1.0
+        for digit in range(RADIX):
             for i in range(size):
                 total = 0.0
                 for j in range(size):
@@ -38,6 +42,8 @@ def build_ladder(ladder: np.ndarray, epoch: Any, rates: np.ndarray, cluster: np.
                     ladder[level, digit, i, j] = total
             if _has_mixed(power, cluster):
                 epoch.mixed_steps = digit << (DIGIT_BITS * level)
+                return
+            if digit << (DIGIT_BITS * level) > duration * epoch.steps_per_generation:
                 return
             power = _stochastic_product(power, rung)
         rung = power
@@ -99,28 +105,27 @@ def _has_mixed(transition: np.ndarray, cluster: np.ndarray) -> bool:
 def locate(lineage: Any, time: float, schedule: Schedule, index: int, stream: Any) -> None:
     """Draw the deme of a lineage, in a cluster of several, at `time` within epoch `index`."""
     epoch = schedule.epochs[index]
-    elapsed = (time - lineage.located) / epoch.step
+    elapsed = (time - lineage.located) * epoch.steps_per_generation
     lineage.located = time
     deme = lineage.deme
-    steps = np.int64(min(elapsed, float(epoch.mixed_steps)))
-    if steps < epoch.mixed_steps:
-        remainder = (elapsed - steps) * epoch.step
+    elapsed = min(elapsed, float(epoch.mixed_steps))
+    steps = np.int64(elapsed)
+    remainder = (elapsed - steps) * epoch.step
+    hazard = exponential(stream)
+    while hazard < remainder * schedule.demes[index, deme].hop_rate:
+        remainder -= hazard / schedule.demes[index, deme].hop_rate
+        deme = categorical(stream, schedule.hops[index, deme], schedule.hops.shape[2])
         hazard = exponential(stream)
-        while hazard < remainder * schedule.demes[index, deme].hop_rate:
-            remainder -= hazard / schedule.demes[index, deme].hop_rate
-            deme = categorical(stream, schedule.hops[index, deme], schedule.hops.shape[2])
-            hazard = exponential(stream)
     slot = schedule.demes[index, deme].slot
-    level = 0
-    while steps > 0:
+    level, climbing = 0, True
+    while climbing:
+        digit = steps & (RADIX - 1)
         if level == epoch.levels - 1:  # The top level takes all that is left, in several rungs.
             digit = min(steps, RADIX - 1)
             steps -= digit
         else:
-            digit = steps & (RADIX - 1)
             steps >>= DIGIT_BITS
-        if digit > 0:
-            row = schedule.ladders[epoch.ladder, level, digit, slot]
-            slot = categorical(stream, row, epoch.hidden_demes)
-        level = min(level + 1, epoch.levels - 1)
+        row = schedule.ladders[epoch.ladder, np.uint32(level), np.uint32(digit), slot]
+        slot = categorical(stream, row, epoch.hidden_demes)
+        level, climbing = min(level + 1, epoch.levels - 1), steps > 0
     lineage.deme = schedule.deme_in_slot[index, slot]

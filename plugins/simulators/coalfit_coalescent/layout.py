@@ -14,6 +14,8 @@ UNCERTAIN = 2**32 - 1
 EPOCH = _record(
     start=np.float64,
     step=np.float64,  # The time that the ladder's lowest rung spans.
+    steps_per_generation=np.float64,
+    coalescences=np.float64,  # Roughly how many it will see.
     mixed_steps=np.int64,  # After this many steps, a lineage has forgotten where it was.
     clusters=np.uint32,
     hidden_demes=np.uint32,  # The demes in clusters of two or more.
@@ -23,9 +25,16 @@ EPOCH = _record(
     has_moves=np.bool_,
     has_samples=np.bool_,
 )
-STAGE = _record(end=np.float64, epoch=np.uint32, opens_epoch=np.bool_)
+STAGE = _record(
+    end=np.float64,
+    lone_growth=np.float64,  # If one growing deme holds all lineages, its rate. It needs no bound.
+    final_pair_rate=np.float64,  # That deme's coalescence rate at the end.
+    epoch=np.uint32,
+    opens_epoch=np.bool_,
+)
 DEME = _record(
     coalescence_rate=np.float64,  # For one pair, at the epoch's start.
+    log_coalescence_rate=np.float64,
     growth=np.float64,
     exit_rate=np.float64,  # Of migration to other clusters.
     hop_rate=np.float64,  # Of migration within its cluster.
@@ -35,11 +44,18 @@ DEME = _record(
 )
 CLUSTER = _record(
     coalescence_bound=np.float64,  # For one pair, over the cluster's demes and the whole stage.
+    log_coalescence_bound=np.float64,
     exit_bound=np.float64,
     hidden=np.bool_,  # Whether it has several demes.
     thinned=np.bool_,  # Whether a proposed coalescence may be rejected.
 )
-SAMPLE = _record(epoch=np.uint32, deme=np.uint32, haplotypes=np.uint32)
+SAMPLE = _record(
+    packed=np.uint64,  # A count of one for its population, in that word of the descendants.
+    word=np.uint32,
+    epoch=np.uint32,
+    deme=np.uint32,
+    haplotypes=np.uint32,
+)
 
 POPULATIONS_PER_WORD = 4
 COUNT_BITS = 16

@@ -1,6 +1,7 @@
 """Prepares a history for simulation: its clusters, its rate bounds and its cumulative tables."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,23 @@ from coalfit_coalescent.hidden_migration import (
     RADIX,
     build_ladder,
 )
-from coalfit_coalescent.layout import CLUSTER, DEME, EPOCH, SAMPLE, STAGE, UNCERTAIN, Schedule
+from coalfit_coalescent.layout import (
+    CLUSTER,
+    COUNT_BITS,
+    DEME,
+    EPOCH,
+    POPULATIONS_PER_WORD,
+    SAMPLE,
+    STAGE,
+    UNCERTAIN,
+    Schedule,
+)
 
-LOG_GROWTH_PER_STAGE = 0.7
-"""Sizes at most double or halve within a stage, so most proposed coalescences are accepted."""
+MAX_LOG_GROWTH_PER_STAGE = 1.5
+LEAST_LONE_LOG_GROWTH = 0.01
+"""Below this, inverting the hazard would lose digits, and a bound is tight anyway."""
+REJECTION_COST = 4.0
+"""The cost of a rejected coalescence, relative to that of starting a stage."""
 
 
 @routine
@@ -40,6 +54,8 @@ def make_schedule(table: EpochTable, haplotypes: np.ndarray) -> Schedule:
                 sample = samples[index]
                 sample.epoch, sample.deme = e, table.sample_deme[index]
                 sample.haplotypes = haplotypes[index]
+                sample.word, place = divmod(index, POPULATIONS_PER_WORD)
+                sample.packed = np.uint64(1) << np.uint64(COUNT_BITS * place)
                 epoch.has_samples = occupied[sample.deme] = True
                 lineages += haplotypes[index]
         _spread_by_migration(table.migration[e], occupied)
@@ -98,6 +114,7 @@ def _group_demes(
     for d in range(len(occupied)):
         if occupied[d]:
             rates[d] = demes[e, d].coalescence_rate = 0.5 / table.size[e, d]
+            demes[e, d].log_coalescence_rate = math.log(rates[d])
             demes[e, d].growth = table.growth[e, d]
             total_size += table.size[e, d]
     if total_size == 0:
@@ -105,6 +122,7 @@ def _group_demes(
     # dk/dt = −k² / 4N gives 1/k = 1/k₀ + t / 4N.
     remaining = 1 / (1 / lineages + (table.start[e + 1] - table.start[e]) / (4 * total_size))
     remaining = max(remaining, 1.5)
+    epochs[e].coalescences = max(lineages - remaining, 0.0)
     typical = max(math.sqrt(lineages * remaining), 2.0)
     labels = choose_clusters(table.migration[e], rates, typical)
     for d in range(len(occupied)):
@@ -152,7 +170,7 @@ def _assign_slots(
     hidden = epoch.hidden_demes + epochs[max(e - 1, 0)].hidden_demes > 0
     epoch.regroups = e > 0 and (epoch.has_moves or renumbered or hidden)
     if epoch.hidden_demes:
-        epoch.step = HOPS_PER_STEP / fastest
+        epoch.step, epoch.steps_per_generation = HOPS_PER_STEP / fastest, fastest / HOPS_PER_STEP
         bits = math.log2(1 + duration / epoch.step)
         epoch.levels = int(min(bits / DIGIT_BITS + 1, MAX_LEVELS))
 
@@ -180,7 +198,8 @@ def _make_ladders(
                 for j in range(size):
                     if cluster[i] == cluster[j]:
                         rates[i, j] = table.migration[e, deme_in_slot[e, i], deme_in_slot[e, j]]
-            build_ladder(ladders[epochs[e].ladder], epochs[e], rates, cluster)
+            duration = table.start[e + 1] - table.start[e]
+            build_ladder(ladders[epochs[e].ladder], epochs[e], duration, rates, cluster)
     return ladders
 
 
@@ -189,30 +208,51 @@ def _make_stages(
     table: EpochTable, epochs: np.ndarray, demes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut epochs with growth into stages, and bound each cluster's rates within each stage."""
-    pieces, total = np.zeros(len(epochs), np.int64), 0
+    pieces, lone_growth, total = np.zeros(len(epochs), np.int64), np.zeros(len(epochs)), 0
     for e in range(len(epochs)):
-        pieces[e] = 1
-        for deme in demes[e]:
-            if deme.growth != 0:
-                change = abs(deme.growth) * (table.start[e + 1] - table.start[e])
-                pieces[e] = max(pieces[e], math.ceil(change / LOG_GROWTH_PER_STAGE))
+        pieces[e], lone_growth[e] = _cut_epoch(epochs[e], demes[e], table.start[e + 1])
         total += pieces[e]
     stages, clusters = np.zeros(total, STAGE), np.zeros((total, demes.shape[1]), CLUSTER)
     s = 0
     for e in range(len(epochs)):
         length = (table.start[e + 1] - table.start[e]) / pieces[e]
         for piece in range(pieces[e]):
-            stages[s].epoch, stages[s].opens_epoch = e, piece == 0
-            last = piece == pieces[e] - 1
-            stages[s].end = table.start[e + 1] if last else table.start[e] + (piece + 1) * length
+            stage, last = stages[s], piece == pieces[e] - 1
+            stage.epoch, stage.opens_epoch, stage.lone_growth = e, piece == 0, lone_growth[e]
+            stage.end = table.start[e + 1] if last else table.start[e] + (piece + 1) * length
             for deme in demes[e]:
                 if deme.coalescence_rate > 0:
-                    cluster, highest = clusters[s, deme.cluster], deme.coalescence_rate
-                    if deme.growth != 0:
-                        highest *= math.exp(deme.growth * length * (piece + (deme.growth > 0)))
-                    cluster.hidden = cluster.coalescence_bound > 0
-                    cluster.thinned = cluster.hidden or deme.growth != 0
-                    cluster.coalescence_bound = max(cluster.coalescence_bound, highest)
-                    cluster.exit_bound = max(cluster.exit_bound, deme.exit_rate)
+                    bounded_growth = deme.growth - stage.lone_growth
+                    _raise_bounds(clusters[s, deme.cluster], deme, bounded_growth, piece, length)
+            if stage.lone_growth != 0:
+                change = math.exp(stage.lone_growth * length)
+                stage.final_pair_rate = clusters[s, 0].coalescence_bound * change
             s += 1
     return stages, clusters
+
+
+@routine
+def _cut_epoch(epoch: Any, demes: np.ndarray, end: float) -> tuple[int, float]:
+    """The number of stages, and the growth rate if the epoch has one deme that needs none."""
+    change, growth = 0.0, 0.0
+    for deme in demes:
+        if deme.growth != 0:
+            change, growth = max(change, abs(deme.growth) * (end - epoch.start)), deme.growth
+    if epoch.clusters == 1 and epoch.hidden_demes == 0 and change > LEAST_LONE_LOG_GROWTH:
+        return 1, growth
+    # With n stages, about change / 2n proposals are rejected for each coalescence.
+    cheapest = math.sqrt(REJECTION_COST * epoch.coalescences * change / 2)
+    return max(math.ceil(max(cheapest, change / MAX_LOG_GROWTH_PER_STAGE)), 1), 0.0
+
+
+@routine
+def _raise_bounds(cluster: Any, deme: Any, growth: float, piece: int, length: float) -> None:
+    """Make a cluster's bounds cover one more deme, during this piece of the epoch."""
+    highest = deme.coalescence_rate
+    if growth != 0:
+        highest *= math.exp(growth * length * (piece + (growth > 0)))
+    cluster.hidden = cluster.coalescence_bound > 0
+    cluster.thinned = cluster.hidden or growth != 0
+    cluster.coalescence_bound = max(cluster.coalescence_bound, highest)
+    cluster.log_coalescence_bound = math.log(cluster.coalescence_bound)
+    cluster.exit_bound = max(cluster.exit_bound, deme.exit_rate)
