@@ -113,13 +113,17 @@ def with_plain_rates(model: Model, run: Run) -> Model:
     return model.with_default_rates(Rates(recombination_rate=0, rate_variation=0))
 
 
-def check_simulation(model: Model, design: Design, simulator: Simulator, run: Run) -> None:
-    """Refuse a model that lacks a rate, misfits the samples or is beyond the simulator."""
+def require_mutation_rate(model: Model) -> None:
     if "mutation_rate" not in model.rates:
         raise CoalfitError(
             f"{model.source} has no mutation rate, and every size and time scales with it. Give "
             "--mutation-rate, per base per generation."
         )
+
+
+def check_simulation(model: Model, design: Design, simulator: Simulator, run: Run) -> None:
+    """Refuse a model that lacks a rate, misfits the samples or is beyond the simulator."""
+    require_mutation_rate(model)
     trial = model.trial
     with model.blamed():
         simulator.check(model, design)

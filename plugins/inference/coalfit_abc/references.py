@@ -1,0 +1,108 @@
+"""Each model's reference table: reused if it suits the data, else simulated."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from coalfit.data import Design
+from coalfit.errors import CoalfitError
+from coalfit.flags import Rates
+from coalfit.model import Model
+from coalfit.run import Run
+from coalfit.run.jobs import describe, differences
+from coalfit.tables.recipe import Recipe
+from coalfit.tables.storage import Table, load_table
+
+RATE_VARIATION_PRIOR = "uniform(0, 1)"
+RECOMBINATION_PRIOR = "uniform(0, 2 * mutation_rate)"
+_SPREAD_TOLERANCE = 1.25
+"""No recombination rate is known more closely than this factor."""
+
+
+def match_tables(paths: Sequence[str], models: Sequence[Model]) -> dict[str, Table]:
+    """The table given for each model that has one."""
+    tables: dict[str, Table] = {}
+    for table in map(load_table, paths):
+        fits = [
+            m.name for m in models if m.fingerprint == table.job["model"] and m.name not in tables
+        ]
+        if not fits:
+            raise CoalfitError(
+                f'{table.path} was simulated from a model named "{table.model_name}". Give that '
+                "model, unchanged, with --model, and one table for it at most."
+            )
+        tables[table.model_name if table.model_name in fits else fits[0]] = table
+    return tables
+
+
+def complete_rates(model: Model, template: Table | None, run: Run) -> Model:
+    """Fill in the rates that nobody gave: a reused table's, or else priors that span the likely."""
+    if template:
+        if "rate_variation" not in model.rates and template.job["rates"]["rate_variation"] == "0":
+            run.warn(
+                f"{template.path} gives all loci one mutation rate. Real loci vary, which can pass "
+                f'for history: build tables with --rate-variation "{RATE_VARIATION_PRIOR}".'
+            )
+        model = model.with_default_rates(Rates(**template.job["rates"]))
+    if "mutation_rate" in model.rates and "recombination_rate" not in model.rates:
+        run.warn(
+            "No --recombination-rate was given, so it is estimated, between 0 and twice the "
+            "mutation rate. A known value gives a faster and sharper answer."
+        )
+        model = model.with_rates(Rates(recombination_rate=RECOMBINATION_PRIOR))
+    return model.with_default_rates(Rates(rate_variation=RATE_VARIATION_PRIOR))
+
+
+def require_suitable(table: Table, recipe: Recipe, simulator_chosen: bool) -> None:
+    """Refuse a table whose rows are not distributed as this recipe's would be."""
+    wanted = describe(**recipe.describe())
+    keys = ["rates", "statistics", "proposal"] + ["simulator"] * simulator_chosen
+    changed = differences(*({key: job[key] for key in keys} for job in (table.job, wanted)))
+    if not _same_design(table.design, recipe.design, recipe.model):
+        changed.append("design")
+    if changed:
+        design, needed = table.design, recipe.design
+        raise CoalfitError(
+            f"{table.path} does not suit this analysis. It differs in: {', '.join(changed)}.\n"
+            f"  The table: {design}, spread {design.spread}, {design.gaps.visible:.0%} visible; "
+            f"{table.job['rates']}; {table.job['statistics']}\n"
+            f"  Needed: {needed}, spread {needed.spread}, {needed.gaps.visible:.0%} visible; "
+            f"{wanted['rates']}; {wanted['statistics']}\n"
+            "Use the table's settings, or leave out --table to simulate afresh."
+        )
+
+
+def _same_design(stored: Design, observed: Design, model: Model) -> bool:
+    draws = model.trial.draws
+    recombines = any(draw.recombination_rate for draw in draws)
+    ratio = max(stored.spread / observed.spread, observed.spread / stored.spread)
+    a, b = stored.gaps, observed.gaps
+    scatter = [gaps.correlation * (1 - gaps.visible) for gaps in (a, b)]
+    return (
+        all(draw.place(stored) == draw.place(observed) for draw in draws)
+        and np.array_equal(stored.haplotypes, observed.haplotypes)
+        and sorted(stored.lengths) == sorted(observed.lengths)
+        and (ratio <= _SPREAD_TOLERANCE or not recombines)
+        and abs(a.visible / b.visible - 1) <= 0.011
+        and abs(scatter[0] - scatter[1]) <= 0.011
+    )
+
+
+def table_path(recipe: Recipe, run: Run) -> Path:
+    """A file name that no model's name can steer, or share with another's."""
+    name = recipe.model.name
+    stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[:60]
+    if stem != name or recipe.proposal:
+        stem += "-" + hashlib.sha256(f"{name} {recipe.proposal!r}".encode()).hexdigest()[:8]
+    return run.directory / "tables" / f"{stem}.h5"
+
+
+def quantiles_of(table: Table, model: Model) -> np.ndarray:
+    """A table's quantiles, in the model's order of parameters."""
+    names = list(table.quantile_names)
+    return table.quantiles[:, [names.index(parameter.name) for parameter in model.prior.free]]
