@@ -106,7 +106,8 @@ def compare(study: str, source: str, haplotypes: int, rate: float, peers: dict) 
             seconds[name] = peer_seconds(simulate_with(peers[name]), draws, 0.012)[0]
     if peers.get("ms") and peers.get("compute_ss.py"):
         flags = "-w 100" if populations == 1 else "-b 50 -s"
-        script = f"{peers['compute_ss.py']} -np {populations} -nc {','.join([str(haplotypes)] * populations)} {flags}"
+        sizes = ",".join([str(haplotypes)] * populations)
+        script = f"{peers['compute_ss.py']} -np {populations} -nc {sizes} {flags}"
         piped = lambda draw, loci: f"{simulate_with(peers['ms'])(draw, loci)} | {script}"  # noqa: E731
         seconds["ms + script"] = sum(peer_seconds(piped, draws[:16], 0.05))
     if peers.get("msprime"):

@@ -97,6 +97,19 @@ def boolean(value: Any) -> bool:
     return choice("true", "false", "yes", "no")(value) in ("true", "yes")
 
 
+def is_switch(field: attrs.Attribute) -> bool:
+    """Whether an option's flag stands alone, with no value."""
+    return field.default is False
+
+
+def help_text(field: attrs.Attribute) -> str:
+    """An option's help, with its default."""
+    flag: Flag = field.metadata[Flag]
+    shown = not is_switch(field) and field.default not in (None, ())
+    default = f" Default: {str(field.default).lower()}." if shown else ""
+    return flag.help + " May be repeated." * flag.repeat + default
+
+
 def repeatable(cls: type, name: str) -> type:
     """A class with the options of `cls`, each of which may be given several times."""
     flags = {key: field.metadata[Flag] for key, field in option_fields(cls).items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkable
 
 import attrs
 
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from coalfit.model import Draw, Model
     from coalfit.report import Result
     from coalfit.run import Run
-
-D = TypeVar("D")
 
 
 class Format(Protocol):
@@ -53,8 +51,8 @@ class Simulator(Protocol):
         """Refuse, by name, any feature that this simulator cannot do."""
 
     def simulate(
-        self, draws: Sequence[Draw], design: Design, level: type[D], seed: np.random.SeedSequence
-    ) -> Iterator[D]:
+        self, draws: Sequence[Draw], design: Design, level: type, seed: np.random.SeedSequence
+    ) -> Iterator[Data]:
         """One data set for each draw, at a level among `produces`."""
 
 

@@ -12,7 +12,7 @@ import typer
 
 from coalfit.cli.commands import GROUPS, all_commands
 from coalfit.errors import CoalfitError
-from coalfit.options import Flag, boolean, flag_name, option_fields
+from coalfit.options import Flag, flag_name, help_text, is_switch, option_fields
 from coalfit.protocols import Command
 from coalfit.registry import installed
 
@@ -88,11 +88,11 @@ def _parameter(field: attrs.Attribute) -> inspect.Parameter:
     """Values reach the twin as text, so that Python and the command line check them alike."""
     flag: Flag = field.metadata[Flag]
     names = filter(None, (flag_name(field.name), flag.short))
-    if flag.parse is boolean and field.default is False:
-        return _keyword(field.name, bool, typer.Option(False, *names, help=flag.help))
-    default = "" if field.default in (None, ()) else f" [default: {field.default}]"
-    text = flag.help + (" May be repeated." if flag.repeat else "") + default
-    option = typer.Option(None, *names, help=text, metavar=flag.metavar, show_default=False)
+    if is_switch(field):
+        return _keyword(field.name, bool, typer.Option(False, *names, help=help_text(field)))
+    option = typer.Option(
+        None, *names, help=help_text(field), metavar=flag.metavar, show_default=False
+    )
     return _keyword(field.name, list[str] | None, option)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -35,6 +35,10 @@ class Gaps:
         return rng.beta(self.visible * concentration, (1 - self.visible) * concentration, loci)
 
 
+def _lengths(values: Iterable[int]) -> tuple[int, ...]:
+    return tuple(values)
+
+
 @attrs.frozen
 class Design:
     """The samples and the loci.
@@ -44,7 +48,7 @@ class Design:
     """
 
     samples: Samples = attrs.field(converter=Samples)
-    lengths: tuple[int, ...] = attrs.field(converter=tuple, repr=lambda all: f"{len(all)} loci")
+    lengths: tuple[int, ...] = attrs.field(converter=_lengths, repr=lambda all: f"{len(all)} loci")
     spread: float = 1.0
     gaps: Gaps = Gaps()
 

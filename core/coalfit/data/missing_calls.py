@@ -154,13 +154,12 @@ class GapEstimate:
         probes, lost = np.concatenate(self.loci).T.astype(float)
         if not lost.any():
             return Gaps()
-        loss = lost.sum() / probes.sum()
-        # The covariance, over pairs of sites in a locus, of their being lost.
-        squares = lost * (1 - loss) ** 2 + (probes - lost) * loss**2
-        covariance = ((lost - probes * loss) ** 2 - squares).sum()
-        scale = (probes * (probes - 1)).sum() * loss * (1 - loss)
-        correlation = np.clip(covariance / scale, 0, 1) if scale else 0.0
-        visible = 1 - loss
+        # Of two sites in a locus, just one is lost with the chance 2p(1 − p)(1 − correlation).
+        pairs = probes * (probes - 1)
+        share = (lost * (probes - 1)).sum() / max(pairs.sum(), 1)
+        unrelated = pairs.sum() * share * (1 - share)
+        correlation = max(1 - (lost * (probes - lost)).sum() / unrelated, 0) if unrelated else 0
+        visible = 1 - lost.sum() / probes.sum()
         # A file that keeps sites with no called alternate allele has left none out.
         hides_sites = self.incomplete_without_alternate < 0.002 * self.incomplete
         if hides_sites and not self.all_sites and self.weighted[1]:

@@ -41,7 +41,7 @@ def assign_populations(source: VariantSource, selection: Selection) -> dict[str,
     for sample in wanted:
         only = sample.population == UNNAMED and len(members) == 1
         name = next(iter(members)) if only else _match(sample.population, _spellings(members))
-        if name is None:
+        if not name:
             raise CoalfitError(
                 f'--haplotypes {wanted}: {origin} has no population "{sample.population}". '
                 + suggestion(sample.population, members)
@@ -75,9 +75,9 @@ def read_popmap(path: str, source: VariantSource, skip_absent: bool) -> dict[str
                 "separated by a tab, or start the line with # to skip it."
             )
         sample = _match(name, samples)
-        if sample is None and skip_absent:
+        if not sample and skip_absent:
             continue
-        if sample is None:
+        if not sample:
             raise CoalfitError(
                 f'{place}: sample "{name}" is not in {source.name}. '
                 f"{suggestion(name, source.ploidies)} Start a title or a header with #, and "
@@ -127,5 +127,6 @@ def _spellings(names: Iterable[str]) -> dict[str, str]:
     return folded | {name: name for name in names}
 
 
-def _match(name: str, spellings: Mapping[str, str]) -> str | None:
-    return spellings.get(name) or spellings.get(name.casefold())
+def _match(name: str, spellings: Mapping[str, str]) -> str:
+    """The known spelling, or nothing."""
+    return spellings.get(name) or spellings.get(name.casefold(), "")

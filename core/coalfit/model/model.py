@@ -186,9 +186,16 @@ class Model:
         )
 
     def sample(
-        self, count: int, rng: np.random.Generator, proposal: Proposal | None = None
+        self,
+        count: int,
+        rng: np.random.Generator,
+        proposal: Proposal | None = None,
+        least_share: float = LEAST_VALID_SHARE / 30,
     ) -> Draws:
-        """Draw from the prior, or its part that `proposal` covers, until `count` are valid."""
+        """Draw from the prior, or its part that `proposal` covers, until `count` are valid.
+
+        It gives up where a smaller share than `least_share` is.
+        """
         free = len(self.prior.free)
         kept: list[tuple[np.ndarray, np.ndarray, Draw]] = []
         rejections: Counter[str] = Counter()
@@ -209,9 +216,9 @@ class Model:
                     if not free:
                         raise
                     rejections[str(error)] += 1
-                    if not kept and built >= 5 / LEAST_VALID_SHARE:
+                    if built * least_share >= count:
                         raise self._too_few_valid(rejections) from None
-            if not kept and tried >= 1000 / LEAST_VALID_SHARE:
+            if len(kept) < count <= tried * least_share / 30:
                 raise self._too_few_valid(rejections)
         quantile_rows, value_rows, draws = zip(*kept, strict=True)
         share = allowed / tried * count / built
@@ -226,6 +233,7 @@ class Model:
         _, valid = self.prior.transform(rng.random((_TRIAL_DRAWS, free)), rejections)
         if valid.mean() < LEAST_VALID_SHARE:
             raise self._too_few_valid(rejections)
+        self.sample(5, rng, least_share=LEAST_VALID_SHARE)
         trial = self.sample(50 if free else 1, rng)
         if trial.valid_share < LEAST_VALID_SHARE:
             raise self._too_few_valid(trial.rejections)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import demes
@@ -18,7 +18,8 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#9
 WIDTH = 10.0
 """Inches."""
 
-_STYLE = {
+_STYLE: Any = {
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
@@ -35,7 +36,7 @@ def render(draw: Callable[[Figure], None], kind: str = "svg") -> bytes:
     import matplotlib as mpl
     from matplotlib.figure import Figure
 
-    with mpl.rc_context({**_STYLE, "axes.prop_cycle": mpl.cycler(color=COLOURS)}):  # type: ignore[arg-type]
+    with mpl.rc_context(_STYLE):
         figure = Figure(layout="constrained")
         draw(figure)
         file = io.BytesIO()

@@ -110,7 +110,7 @@ def with_plain_rates(model: Model, run: Run) -> Model:
     """The model with no recombination and one mutation rate, where it has no word on them."""
     if "recombination_rate" not in model.rates:
         run.note(f"{model.name}: no --recombination-rate was given, so loci do not recombine.")
-    return model.with_default_rates(Rates(recombination_rate=0, rate_variation=0))
+    return model.with_default_rates(Rates(recombination_rate="0", rate_variation="0"))
 
 
 def require_mutation_rate(model: Model) -> None:

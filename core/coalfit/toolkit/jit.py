@@ -5,11 +5,19 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 
 F = TypeVar("F", bound=Callable)
+
+Int = Any
+"""An integer in a kernel. Its width and sign are numba's to infer: an unsigned index is spared
+the check for being negative."""
+
+
+def _compile(function: Callable, **options: Any) -> Any:
+    return numba.njit(error_model="numpy", **options)(function)
 
 
 def kernel(function: F) -> F:
@@ -18,7 +26,7 @@ def kernel(function: F) -> F:
     # only. A digest in the name makes it notice changes to compiled callees too.
     folder = Path(function.__code__.co_filename).parent
     function.__qualname__ += "_" + _digest_of_sources(folder)
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = _compile(function, nogil=True)
     if compiled is not function:  # They are one under NUMBA_DISABLE_JIT.
         with contextlib.suppress(RuntimeError):  # Raised where no folder is writable.
             compiled.enable_caching()
@@ -27,13 +35,13 @@ def kernel(function: F) -> F:
 
 def routine(function: F) -> F:
     """Compile a function that only kernels call."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, _nrt=True)(function)
+    return _compile(function, no_cpython_wrapper=True, _nrt=True)
 
 
 def inline(function: F) -> F:
     """Compile a step of a hot loop. It cannot allocate, and so counts no references."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(forceinline=True, _nrt=False, **options)(function)
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return _compile(function, forceinline=True, _nrt=False, **wrappers)
 
 
 @functools.cache

@@ -83,7 +83,7 @@ def _reselect(data: Data, selection: Selection) -> Data:
     if isinstance(data, Genealogies):
         return attrs.evolve(data, design=None, selection=selection)
     design = data.design
-    agreed = {
+    agreed: dict[str, Any] = {
         "haplotypes": design.samples,
         "loci": design.loci,
         "locus_length": design.lengths[0],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ def stat(name: str, data: Source | Sequence[Source] | Data, **options: Any) -> S
     refuse_unknown(options, f"stat {cls.name}", cls, *OPTIONS)
     own = {key: options[key] for key in option_fields(cls) if key in options}
     statistic = run.registry.create("statistic", name, own)
-    write = Summary.save
+    write: Callable[[Summary, Path], None] = Summary.save
     if output is not None and not output.lower().endswith(".json"):
         write = writer_of(Path(output), (Summary,), ".json or .tab").write
 

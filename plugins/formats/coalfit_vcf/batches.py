@@ -42,7 +42,9 @@ class Layout:
         phased = np.empty(alleles.shape[:2], dtype=bool)
         for width in np.unique(widths):
             rows = np.flatnonzero(widths == width)
-            joined = b"".join(calls if len(rows) == len(calls) else [calls[row] for row in rows])
+            joined = b"".join(
+                calls if len(rows) == len(calls) else [calls[row] for row in rows.tolist()]
+            )
             raw = np.frombuffer(joined, np.int16).reshape(len(rows), self.samples, width + 1)
             raw = raw.take(self.columns, axis=1)
             alleles[rows, :, :width], phased[rows] = np.minimum(raw[:, :, :-1], 2), raw[:, :, -1]

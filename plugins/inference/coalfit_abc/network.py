@@ -126,7 +126,7 @@ def _log_loss(log_odds: np.ndarray, truth: np.ndarray) -> float:
 
 
 def _valid_part(model: Model, adjusted: np.ndarray, unadjusted: np.ndarray) -> Posterior:
-    """The samples that the prior allows. If the adjustment leaves few, the neighbours themselves."""
+    """The samples that the prior allows or, if the adjustment leaves few, the neighbours."""
     adjusted = np.clip(adjusted, 1e-9, 1 - 1e-9)
     values, valid = model.prior.transform(adjusted)
     if model.trial.rejections:

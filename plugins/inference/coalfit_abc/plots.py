@@ -99,7 +99,7 @@ def draw_fit(findings: Findings, index: int, figure: Figure) -> None:
             next(findings.tables[findings.best].blocks(columns))[:2000],
         )
     )
-    counts = summary.values.dtype.kind in "iu"
+    counts = bool((2 * summary.values % 1 == 0).all())  # Halves come from folding.
     spread = np.sqrt(predicted.var(axis=0) + (0.5 if counts else 1e-12))
     residuals = (observed.mean(axis=0) - predicted.mean(axis=0)) / spread
     shown = np.sort(np.argsort(-np.square(residuals).sum(axis=1))[:_MOST_PANELS])

@@ -71,7 +71,7 @@ def present_power(
             [
                 Plot(
                     f"power-{number + 1}",
-                    f"True-positive rates with {stat}. The dotted line is the rate of a blind guess.",
+                    f"True-positive rates with {stat}. The dotted line is a blind guess.",
                     functools.partial(_draw_power, names, [t for t in trials if t.stat == stat]),
                 )
                 for number, stat in enumerate(dict.fromkeys(trial.stat for trial in trials))

@@ -165,7 +165,7 @@ def _sections(findings: Findings) -> Iterator[Section]:
                     "priors, on the axes that best separate the models.",
                     plots.draw_support,
                 ),
-                f"On simulations that it had not seen, the {findings.learner} chose the wrong model "
+                f"On simulations that it had not seen, the {findings.learner} chose wrongly "
                 f"{choice.prior_error_rate:.1%} of the time. Each row shows how one model's "
                 "simulations were assigned.",
                 Grid(["True model", *names], [[n, *s] for n, s in zip(names, shares, strict=True)]),

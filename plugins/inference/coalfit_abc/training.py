@@ -48,7 +48,7 @@ class Scaler:
         return cls(varying, lowest, highest, centre.astype("f4"), rotation.astype("f4"))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """Values beyond any simulated are brought to the edge, since a network extrapolates badly."""
+        """Values beyond any simulated are brought to the edge, as networks extrapolate badly."""
         return (
             np.clip(rows[:, self.varying], self.lowest, self.highest) - self.centre
         ) @ self.rotation

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coalfit.toolkit.jit import inline
+from coalfit.toolkit.jit import Int, inline
 from coalfit_coalescent.layout import Workspace
 from coalfit_coalescent.random_numbers import below, exponential
 
@@ -27,7 +27,7 @@ def new_segment(work: Workspace) -> np.uint32:
 
 
 @inline
-def _mutate(work: Workspace, first: Any, second: Any, right: int, time: float) -> None:
+def _mutate(work: Workspace, first: Any, second: Any, right: Int, time: float) -> None:
     """Put mutations on two branches that end at `time`, from their shared left end to `right`.
 
     One Poisson process runs through all branches, so those with no mutation cost no draw.
@@ -52,7 +52,7 @@ def _mutate(work: Workspace, first: Any, second: Any, right: int, time: float) -
 
 
 @inline
-def _descend(work: Workspace, index: int, first: Any, second: Any, time: float) -> None:
+def _descend(work: Workspace, index: Int, first: Any, second: Any, time: float) -> None:
     """Make segment `index` the parent of two others. It may be the first of them."""
     parent, further = work.segments[index], work.further_descendants
     for word in range(further.shape[1]):
@@ -90,7 +90,7 @@ def _join_overlap(work: Workspace, first: Any, second: Any, time: float) -> np.u
 
 
 @inline
-def _cut_left(work: Workspace, index: int, position: int) -> np.uint32:
+def _cut_left(work: Workspace, index: Int, position: Int) -> np.uint32:
     """Move the part of a segment before `position` to a new segment."""
     piece = new_segment(work)
     work.segments[piece] = work.segments[index]
@@ -134,7 +134,7 @@ def merge(work: Workspace, lineage: Any, other: Any, time: float) -> None:
 
 
 @inline
-def split(work: Workspace, lineage: Any, other: Any, position: int) -> None:
+def split(work: Workspace, lineage: Any, other: Any, position: Int) -> None:
     """Give `other` all that `lineage` carries from `position` on. Both parts must be non-empty."""
     segments = work.segments
     before, index = np.uint32(0), lineage.head

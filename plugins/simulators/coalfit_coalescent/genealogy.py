@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coalfit.toolkit.jit import inline
+from coalfit.toolkit.jit import Int, inline
 from coalfit_coalescent.ancestral_material import merge, merge_unbroken, split
 from coalfit_coalescent.hidden_migration import locate
 from coalfit_coalescent.layout import (
@@ -114,13 +114,13 @@ def _is_full(work: Workspace) -> bool:
 
 
 @inline
-def _coalescence_rate(schedule: Schedule, work: Workspace, s: int, c: int) -> float:
+def _coalescence_rate(schedule: Schedule, work: Workspace, s: Int, c: Int) -> float:
     count = np.int64(work.occupancy[c])
     return ((count * (count - 1)) >> 1) * schedule.clusters[s, c].coalescence_bound
 
 
 @inline
-def _fill_rates(schedule: Schedule, work: Workspace, s: int, clusters: int) -> float:
+def _fill_rates(schedule: Schedule, work: Workspace, s: Int, clusters: Int) -> float:
     """Accumulate, for each cluster in turn, its rate of coalescence and then of exit."""
     total = 0.0
     for c in range(clusters):
@@ -132,24 +132,24 @@ def _fill_rates(schedule: Schedule, work: Workspace, s: int, clusters: int) -> f
 
 
 @inline
-def _links(lineage: Any) -> int:
+def _links(lineage: Any) -> Int:
     return np.int64(lineage.right) - np.int64(lineage.left) - 1
 
 
 @inline
-def _enter(work: Workspace, cluster: int, lineage: Any) -> None:
+def _enter(work: Workspace, cluster: Int, lineage: Any) -> None:
     work.lineages[cluster, work.occupancy[cluster]] = lineage
     work.occupancy[cluster] += 1
 
 
 @inline
-def _remove(work: Workspace, cluster: int, index: int) -> None:
+def _remove(work: Workspace, cluster: Int, index: Int) -> None:
     work.occupancy[cluster] -= 1
     work.lineages[cluster, index] = work.lineages[cluster, work.occupancy[cluster]]
 
 
 @inline
-def _open_epoch(schedule: Schedule, work: Workspace, s: int) -> None:
+def _open_epoch(schedule: Schedule, work: Workspace, s: Int) -> None:
     """Apply the splits, admixtures and pulses at an epoch's start, then add its samples."""
     e, state = schedule.stages[s].epoch, work.state[0]
     epoch = schedule.epochs[e]
@@ -174,7 +174,7 @@ def _open_epoch(schedule: Schedule, work: Workspace, s: int) -> None:
 
 
 @inline
-def _move(schedule: Schedule, e: int, deme: int, stream: Any) -> int:
+def _move(schedule: Schedule, e: Int, deme: Int, stream: Any) -> Int:
     destination = schedule.demes[e, deme].destination
     if destination == UNCERTAIN:
         row = schedule.moves[e, deme]
@@ -183,7 +183,7 @@ def _move(schedule: Schedule, e: int, deme: int, stream: Any) -> int:
 
 
 @inline
-def _add_sample(schedule: Schedule, work: Workspace, population: int) -> None:
+def _add_sample(schedule: Schedule, work: Workspace, population: Int) -> None:
     sample, state = schedule.samples[population], work.state[0]
     time, length = schedule.epochs[sample.epoch].start, state.length
     deme, haplotypes = sample.deme, np.int64(sample.haplotypes)
@@ -209,7 +209,7 @@ def _add_sample(schedule: Schedule, work: Workspace, population: int) -> None:
 
 @inline
 def _propose_coalescence(
-    schedule: Schedule, work: Workspace, s: int, c: int, time: float, unbroken: bool
+    schedule: Schedule, work: Workspace, s: Int, c: Int, time: float, unbroken: bool
 ) -> None:
     state, cluster, e = work.state[0], schedule.clusters[s, c], schedule.stages[s].epoch
     i, j = distinct_pair(state, np.int64(work.occupancy[c]))
@@ -243,7 +243,7 @@ def _propose_coalescence(
 
 
 @inline
-def _propose_exit(schedule: Schedule, work: Workspace, s: int, c: int, time: float) -> None:
+def _propose_exit(schedule: Schedule, work: Workspace, s: Int, c: Int, time: float) -> None:
     state, cluster, e = work.state[0], schedule.clusters[s, c], schedule.stages[s].epoch
     index = below(state, np.int64(work.occupancy[c]))
     lineage = work.lineages[c, index]
@@ -258,7 +258,7 @@ def _propose_exit(schedule: Schedule, work: Workspace, s: int, c: int, time: flo
 
 
 @inline
-def _recombine(schedule: Schedule, work: Workspace, s: int, time: float) -> None:
+def _recombine(schedule: Schedule, work: Workspace, s: Int, time: float) -> None:
     state = work.state[0]
     link = np.int64(uniform(state) * state.links)
     c = index = 0

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from coalfit.toolkit.jit import inline, routine
+from coalfit.toolkit.jit import Int, inline, routine
 from coalfit_coalescent.layout import Schedule
 from coalfit_coalescent.random_numbers import categorical, exponential
 
@@ -109,7 +109,7 @@ def locate(lineage: Any, time: float, schedule: Schedule, index: int, stream: An
     lineage.located = time
     deme = lineage.deme
     elapsed = min(elapsed, float(epoch.mixed_steps))
-    steps = np.int64(elapsed)
+    steps: Int = np.int64(elapsed)
     remainder = (elapsed - steps) * epoch.step
     hazard = exponential(stream)
     while hazard < remainder * schedule.demes[index, deme].hop_rate:

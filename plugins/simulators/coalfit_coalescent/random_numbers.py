@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coalfit.toolkit.jit import inline
+from coalfit.toolkit.jit import Int, inline
 
 _TAIL_START = 7.69711747013104972
 
@@ -48,18 +48,18 @@ def uniform(stream: Any) -> float:
 
 
 @inline
-def _scale(bits: np.uint64, limit: int) -> np.uint32:
+def _scale(bits: np.uint64, limit: Int) -> np.uint32:
     return np.uint32(((bits & np.uint64(0xFFFFFFFF)) * np.uint64(limit)) >> np.uint64(32))
 
 
 @inline
-def below(stream: Any, limit: int) -> np.uint32:
+def below(stream: Any, limit: Int) -> np.uint32:
     """A whole number in [0, limit), each with a chance within 2⁻³² of even."""
     return _scale(random_bits(stream), limit)
 
 
 @inline
-def distinct_pair(stream: Any, limit: int) -> tuple[np.uint32, np.uint32]:
+def distinct_pair(stream: Any, limit: Int) -> tuple[np.uint32, np.uint32]:
     """Two different numbers in [0, limit)."""
     bits = random_bits(stream)
     first, second = _scale(bits, limit), _scale(bits >> np.uint64(32), limit - 1)
@@ -84,7 +84,7 @@ def exponential(stream: Any) -> float:
 
 
 @inline
-def locate_in(cumulative: np.ndarray, size: int, point: float) -> np.uint32:
+def locate_in(cumulative: np.ndarray, size: Int, point: float) -> np.uint32:
     """The first of `size` cumulative weights that exceeds `point`, which the last one must."""
     index = 0
     for entry in range(size - 1):
@@ -93,6 +93,6 @@ def locate_in(cumulative: np.ndarray, size: int, point: float) -> np.uint32:
 
 
 @inline
-def categorical(stream: Any, cumulative: np.ndarray, size: int) -> np.uint32:
+def categorical(stream: Any, cumulative: np.ndarray, size: Int) -> np.uint32:
     """An index below `size`, drawn by its cumulative weight."""
     return locate_in(cumulative, size, uniform(stream) * cumulative[size - 1])

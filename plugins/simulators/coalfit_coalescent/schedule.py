@@ -183,10 +183,7 @@ def _make_ladders(
     for epoch in epochs:
         epoch.ladder = count
         count += epoch.hidden_demes > 0
-        levels, width = (
-            max(levels, np.int64(epoch.levels)),
-            max(width, np.int64(epoch.hidden_demes)),
-        )
+        levels, width = max(levels, int(epoch.levels)), max(width, int(epoch.hidden_demes))
     ladders = np.empty((count, levels, RADIX, width, width))
     for e in range(len(epochs)):
         size = np.int64(epochs[e].hidden_demes)

@@ -32,7 +32,7 @@ def demography_of(graph: demes.Graph) -> msprime.Demography:
 def simulate_genealogies(draw: Draw, design: Design, rng: np.random.Generator) -> Genealogies:
     """A mutated tree sequence for each locus."""
     rates = draw.locus_mutation_rates(design, rng)
-    regions = []
+    regions: list[Region] = []
     for ts, rate in zip(_ancestries(draw, design, rng), rates, strict=True):
         mutated = msprime.sim_mutations(
             ts, rate, discrete_genome=False, random_seed=_seed(rng), record_provenance=False

@@ -43,7 +43,8 @@ pulses:
 CASES = {
     "steps": (
         "A=8",
-        "demes: [{name: A, epochs: [{start_size: 20000, end_time: 3000}, {start_size: 900, end_time: 2000}, {start_size: 9000}]}]",
+        "demes: [{name: A, epochs: [{start_size: 20000, end_time: 3000},"
+        " {start_size: 900, end_time: 2000}, {start_size: 9000}]}]",
     ),
     "growth": (
         "A=8",
@@ -63,8 +64,8 @@ CASES = {
     ),
     "secondary contact": (
         "A=4,B=3",
-        SPLIT
-        + "migrations: [{demes: [A, B], rate: 5e-4, start_time: 1000}, {source: A, dest: B, rate: 1e-3, end_time: 15000}]",
+        SPLIT + "migrations: [{demes: [A, B], rate: 5e-4, start_time: 1000},"
+        " {source: A, dest: B, rate: 1e-3, end_time: 15000}]",
     ),
     "ghost pulse": (
         "A=4,B=3",
@@ -72,14 +73,13 @@ CASES = {
     ),
     "pulses at one time": (
         "A=3,B=3,C=2",
-        SPLIT
-        + GHOST
-        + "pulses: [{sources: [C], dest: B, time: 50, proportions: [0.6]}, {sources: [B], dest: A, time: 50, proportions: [0.6]}]",
+        SPLIT + GHOST + "pulses: [{sources: [C], dest: B, time: 50, proportions: [0.6]},"
+        " {sources: [B], dest: A, time: 50, proportions: [0.6]}]",
     ),
     "admixture": (
         "A=2,B=2,C=4",
-        SPLIT
-        + "  - {name: C, ancestors: [A, B], proportions: [0.2, 0.8], start_time: 900, epochs: [{start_size: 5000}]}",
+        SPLIT + "  - {name: C, ancestors: [A, B], proportions: [0.2, 0.8],"
+        " start_time: 900, epochs: [{start_size: 5000}]}",
     ),
     "ancient samples": ("A=4@7000,B=3", SPLIT + "migrations: [{demes: [A, B], rate: 5e-5}]"),
     "a sampled ancestor": ("root=2,A=2,B=2", SPLIT),

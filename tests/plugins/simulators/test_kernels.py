@@ -36,7 +36,7 @@ def test_random_numbers_have_their_distributions():
 
 
 SCRIPT = f"""
-import hashlib, warnings, coalfit
+import warnings, coalfit
 warnings.simplefilter("ignore")  # Uncompiled, numpy warns where the generator wraps around.
 for model, samples in [
     ("orangutans/1a.yaml", "BO1=2,BO2=2,ST=2,NT1=2,NT2=2"),
@@ -48,7 +48,7 @@ for model, samples in [
             {str(EXAMPLES)!r} + "/" + model, haplotypes=samples, loci=25, mutation_rate=5e-8,
             recombination_rate=rate, seed=3, quiet=True,
         ).data
-        print(loci.offsets[-1], hashlib.md5(loci.counts.tobytes() + loci.positions.tobytes()).hexdigest())
+        print(loci.offsets[-1], loci.counts.tolist(), loci.positions.tolist())
         for name in ("fdss", "differences", "fdss-moments"):
             print(coalfit.stat(name, loci, quiet=True).values.round(9).tolist())
 """
