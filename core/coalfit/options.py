@@ -60,7 +60,7 @@ def option(
 
     return attrs.field(
         default=default,
-        converter=attrs.Converter(convert, takes_field=True),  # type: ignore[call-overload]
+        converter=attrs.Converter(convert, takes_field=True),
         metadata={Flag: Flag(help, parse, metavar, repeat, short)},
     )
 

@@ -1,8 +1,12 @@
 """The records that the kernels share. Times are in generations, and rates per generation."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+
+Records = Any
+"""An array of one of the records below."""
 
 
 def _record(**fields: type) -> np.dtype:
@@ -92,12 +96,12 @@ STATE = _record(
 class Schedule(NamedTuple):
     """A history, prepared for simulation. A stage is an epoch, or a part of one with growth."""
 
-    epochs: np.ndarray
-    stages: np.ndarray
-    samples: np.ndarray
-    demes: np.ndarray
+    epochs: Records
+    stages: Records
+    samples: Records
+    demes: Records
     """[epoch, deme]"""
-    clusters: np.ndarray
+    clusters: Records
     """[stage, cluster]"""
     moves: np.ndarray
     """[epoch, deme, deme], cumulative along the last axis, as are the next three."""
@@ -112,15 +116,15 @@ class Schedule(NamedTuple):
 class Workspace(NamedTuple):
     """The memory of one locus in progress, and the sites of those before it."""
 
-    state: np.ndarray
+    state: Records
     """One STATE."""
-    lineages: np.ndarray
+    lineages: Records
     """[cluster, lineage], and a last row for regrouping."""
     occupancy: np.ndarray
     """How many lineages each cluster holds."""
     rates: np.ndarray
     """The cumulative rates of the possible events."""
-    segments: np.ndarray
+    segments: Records
     further_descendants: np.ndarray
     """[clade, word]: packed counts for the populations that do not fit in a segment."""
     positions: np.ndarray
