@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+
 from helpers import EXAMPLES, ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

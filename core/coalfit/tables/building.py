@@ -46,7 +46,12 @@ def build_table(recipe: Recipe, simulations: int, path: Path, run: Run) -> Table
         )
     write_job(checkpoints, job)
     chunks = _chunks(recipe, simulations, checkpoints, run)
-    write_table(path, chunks, recipe.model.name, job, names, flatten(example).dtype)
+    # Written among the checkpoints, so that what a killed run leaves is cleared away with them.
+    write_table(
+        checkpoints / "table.h5", chunks, recipe.model.name, job, names, flatten(example).dtype
+    )
+    with staged(path) as temporary:
+        (checkpoints / "table.h5").replace(temporary)
     shutil.rmtree(checkpoints, ignore_errors=True)
     return load_table(path)
 

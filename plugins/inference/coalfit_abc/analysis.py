@@ -77,9 +77,13 @@ def _learn(
     recipe = recipes[best]
     training = Training(rows[best], references.quantiles_of(tables[best], recipe.model))
     rounds = int(learner.joint) if options.rounds is None else options.rounds
-    posteriors, rounds = estimate_in_rounds(
-        learner, recipe, training, observed, inputs, rounds, len(tables[best]), run
-    )
+    if recipe.model.prior.free:
+        first, size = learner.estimate(recipe.model, training, observed, run), len(tables[best])
+        posteriors, rounds = refine(learner, recipe, first, observed, inputs, rounds, size, run)
+    else:
+        nothing = np.zeros((1, 0))
+        point = Posterior(nothing, recipe.model.prior.transform(nothing)[0])
+        posteriors, rounds = [point] * len(observed), 0
     predicted = _simulate_from(posteriors, recipe, run)
     return Findings(
         learner=options.learner,
@@ -98,22 +102,18 @@ def _learn(
     )
 
 
-def estimate_in_rounds(
+def refine(
     learner: Learner,
     recipe: Recipe,
-    training: Training,
+    posteriors: list[Posterior],
     observed: np.ndarray,
     inputs: Inputs,
     rounds: int,
     simulations: int,
     run: Run,
 ) -> tuple[list[Posterior], int]:
-    """The posteriors, and how many of the rounds of refinement could narrow the prior."""
+    """Sharper posteriors, and how many of the rounds could narrow the prior."""
     model = recipe.model
-    if not model.prior.free:
-        nothing = np.zeros((1, 0))
-        return [Posterior(nothing, model.prior.transform(nothing)[0])] * len(observed), 0
-    posteriors = learner.estimate(model, training, observed, run)
     for done in range(rounds):
         samples = np.concatenate([posterior.quantiles for posterior in posteriors])
         region = region_around(samples, np.random.default_rng(run.seed_for("region", done)))

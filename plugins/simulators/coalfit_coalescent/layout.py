@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-
 Records = Any
 """An array of one of the records below."""
 
