@@ -37,7 +37,7 @@ def table_seconds(model: object, haplotypes: str, budget: float, **options: obje
             )
 
     build(1)
-    return build(max(int(budget / build(32)), 64))
+    return build(max(int(budget / build(32)), 64) if budget else 64)
 
 
 def even_draws(model: object, count: int) -> list[dict[str, float]]:
@@ -111,7 +111,7 @@ def compare(study: str, source: str, haplotypes: int, rate: float, peers: dict) 
         piped = lambda draw, loci: f"{simulate_with(peers['ms'])(draw, loci)} | {script}"  # noqa: E731
         seconds["ms + script"] = sum(peer_seconds(piped, draws[:16], 0.05))
     if peers.get("msprime"):
-        few = 25
+        few = 50
         row = table_seconds(model, samples, 0, simulator="msprime", loci=few)
         seconds["msprime plugin"] = row * LOCI / few
     return seconds

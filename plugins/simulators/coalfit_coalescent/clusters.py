@@ -9,7 +9,7 @@ import numpy as np
 
 from coalfit.toolkit.jit import routine
 
-HIDDEN_EVENT_COST = 1.7
+HIDDEN_EVENT_COST = 1.2
 """The cost of a proposal in a cluster, relative to that of a plain event."""
 MAX_HIDDEN_DEMES = 32
 

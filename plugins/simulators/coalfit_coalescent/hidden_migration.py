@@ -4,6 +4,9 @@
 is one draw from a stored exp(Q · step · digit · RADIX^level): the ladder. The remainder, which
 rarely holds a migration, is simulated event by event. Only sums and products of non-negative
 numbers occur, so Q may be stiff, irreversible or defective.
+
+Where all of a cluster's demes send lineages to the same places, only the last hop matters, and it
+is enough to draw whether there was one.
 """
 
 import math
@@ -104,11 +107,20 @@ def _has_mixed(transition: np.ndarray, cluster: np.ndarray) -> bool:
 @inline
 def locate(lineage: Any, time: float, schedule: Schedule, index: int, stream: Any) -> None:
     """Draw the deme of a lineage, in a cluster of several, at `time` within epoch `index`."""
-    epoch = schedule.epochs[index]
-    elapsed = (time - lineage.located) * epoch.steps_per_generation
+    elapsed, deme = time - lineage.located, lineage.deme
     lineage.located = time
-    deme = lineage.deme
-    elapsed = min(elapsed, float(epoch.mixed_steps))
+    if schedule.demes[index, deme].forgetful:
+        stays = exponential(stream) >= elapsed * schedule.demes[index, deme].hop_rate
+        landing = categorical(stream, schedule.hops[index, deme], schedule.hops.shape[2])
+        lineage.deme = deme if stays else landing
+    else:
+        lineage.deme = _climb_ladder(deme, elapsed, schedule, index, stream)
+
+
+@inline
+def _climb_ladder(deme: Int, elapsed: float, schedule: Schedule, index: int, stream: Any) -> Int:
+    epoch = schedule.epochs[index]
+    elapsed = min(elapsed * epoch.steps_per_generation, float(epoch.mixed_steps))
     steps: Int = np.int64(elapsed)
     remainder = (elapsed - steps) * epoch.step
     hazard = exponential(stream)
@@ -126,6 +138,6 @@ def locate(lineage: Any, time: float, schedule: Schedule, index: int, stream: An
         else:
             steps >>= DIGIT_BITS
         row = schedule.ladders[epoch.ladder, np.uint32(level), np.uint32(digit), slot]
-        slot = categorical(stream, row, epoch.hidden_demes)
+        slot = categorical(stream, row, epoch.slots)
         level, climbing = min(level + 1, epoch.levels - 1), steps > 0
-    lineage.deme = schedule.deme_in_slot[index, slot]
+    return schedule.deme_in_slot[index, slot]

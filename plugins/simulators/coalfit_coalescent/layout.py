@@ -21,10 +21,11 @@ EPOCH = _record(
     coalescences=np.float64,  # Roughly how many it will see.
     mixed_steps=np.int64,  # After this many steps, a lineage has forgotten where it was.
     clusters=np.uint32,
-    hidden_demes=np.uint32,  # The demes in clusters of two or more.
-    ladder=np.uint32,  # The index of its ladder, if it has hidden demes.
+    slots=np.uint32,  # The hidden demes that are not forgetful.
+    ladder=np.uint32,  # The index of its ladder, if it has slots.
     levels=np.uint32,
     regroups=np.bool_,  # Whether lineages may change cluster at its start.
+    hides=np.bool_,  # Whether some cluster has several demes.
     has_moves=np.bool_,
     has_samples=np.bool_,
 )
@@ -44,6 +45,7 @@ DEME = _record(
     cluster=np.uint32,
     destination=np.uint32,  # Where its lineages go at the epoch's start, or UNCERTAIN.
     slot=np.uint32,  # Its row in the ladder.
+    forgetful=np.bool_,  # Whether a hop, which may be to itself, ends alike from all its cluster.
 )
 CLUSTER = _record(
     coalescence_bound=np.float64,  # For one pair, over the cluster's demes and the whole stage.

@@ -141,12 +141,38 @@ def _split_migration(
     for i in range(len(demes)):
         deme = demes[i]
         if deme.coalescence_rate > 0:
+            deme.forgetful = _is_forgetful(migration, demes, deme.cluster)
             for j in range(len(demes)):
-                if demes[j].cluster == deme.cluster:
-                    deme.hop_rate += migration[i, j]
-                else:
+                if demes[j].cluster != deme.cluster:
                     deme.exit_rate += migration[i, j]
+                elif deme.forgetful:
+                    deme.hop_rate += _rate_into(migration, demes, j)
+                else:
+                    deme.hop_rate += migration[i, j]
                 hops[i, j], exits[i, j] = deme.hop_rate, deme.exit_rate
+
+
+@routine
+def _rate_into(migration: np.ndarray, demes: np.ndarray, j: int) -> float:
+    """The highest rate at which lineages reach deme j from within its cluster."""
+    rate = 0.0
+    for i in range(len(demes)):
+        if demes[i].coalescence_rate > 0 and demes[i].cluster == demes[j].cluster:
+            rate = max(rate, migration[i, j])
+    return rate
+
+
+@routine
+def _is_forgetful(migration: np.ndarray, demes: np.ndarray, cluster: int) -> bool:
+    """Whether rates depend on the destination alone, as between two demes or equal islands."""
+    for j in range(len(demes)):
+        if demes[j].cluster == cluster:
+            rate = _rate_into(migration, demes, j)
+            for i in range(len(demes)):
+                inside = demes[i].coalescence_rate > 0 and demes[i].cluster == cluster
+                if inside and i != j and migration[i, j] != rate:
+                    return False
+    return True
 
 
 @routine
@@ -162,14 +188,15 @@ def _assign_slots(
     for d in range(demes.shape[1]):
         deme = demes[e, d]
         renumbered |= deme.cluster != demes[max(e - 1, 0), d].cluster
-        if deme.coalescence_rate > 0 and members[deme.cluster] > 1:
-            deme.slot = epoch.hidden_demes
+        epoch.hides |= members[deme.cluster] > 1
+        if deme.coalescence_rate > 0 and not deme.forgetful:
+            deme.slot = epoch.slots
             deme_in_slot[deme.slot] = d
-            epoch.hidden_demes += 1
+            epoch.slots += 1
             fastest = max(fastest, deme.hop_rate)
-    hidden = epoch.hidden_demes + epochs[max(e - 1, 0)].hidden_demes > 0
+    hidden = epoch.hides or epochs[max(e - 1, 0)].hides
     epoch.regroups = e > 0 and (epoch.has_moves or renumbered or hidden)
-    if epoch.hidden_demes:
+    if epoch.slots:
         epoch.step, epoch.steps_per_generation = HOPS_PER_STEP / fastest, fastest / HOPS_PER_STEP
         bits = math.log2(1 + duration / epoch.step)
         epoch.levels = int(min(bits / DIGIT_BITS + 1, MAX_LEVELS))
@@ -182,11 +209,11 @@ def _make_ladders(
     count, levels, width = 0, 0, 0
     for epoch in epochs:
         epoch.ladder = count
-        count += epoch.hidden_demes > 0
-        levels, width = max(levels, int(epoch.levels)), max(width, int(epoch.hidden_demes))
+        count += epoch.slots > 0
+        levels, width = max(levels, int(epoch.levels)), max(width, int(epoch.slots))
     ladders = np.empty((count, levels, RADIX, width, width))
     for e in range(len(epochs)):
-        size = np.int64(epochs[e].hidden_demes)
+        size = np.int64(epochs[e].slots)
         if size:
             rates, cluster = np.zeros((size, size)), np.zeros(size, np.int64)
             for i in range(size):
@@ -235,7 +262,7 @@ def _cut_epoch(epoch: Any, demes: np.ndarray, end: float) -> tuple[int, float]:
     for deme in demes:
         if deme.growth != 0:
             change, growth = max(change, abs(deme.growth) * (end - epoch.start)), deme.growth
-    if epoch.clusters == 1 and epoch.hidden_demes == 0 and change > LEAST_LONE_LOG_GROWTH:
+    if epoch.clusters == 1 and not epoch.hides and change > LEAST_LONE_LOG_GROWTH:
         return 1, growth
     # With n stages, about change / 2n proposals are rejected for each coalescence.
     cheapest = math.sqrt(REJECTION_COST * epoch.coalescences * change / 2)

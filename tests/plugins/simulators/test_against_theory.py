@@ -89,6 +89,7 @@ MIGRATIONS = {
     "fast": [[0, 0.1, 0.02], [0.003, 0, 0.05], [0.2, 0, 0]],
     "a cycle, with complex eigenvalues": [[0, 2e-3, 0], [0, 0, 2e-3], [2e-3, 0, 0]],
     "a chain, which is defective": [[0, 1e-3, 0], [0, 0, 1e-3], [0, 0, 0]],
+    "set by the destination alone": [[0, 1e-3, 4e-4], [2e-3, 0, 4e-4], [2e-3, 1e-3, 0]],
     "stiff": [[0, 0.3, 0], [0.1, 0, 4e-5], [1e-5, 0, 0]],
     "two speeds of mixing": [[0, 0.5, 0], [0.5, 0, 2e-3], [0, 1e-3, 0]],
 }
