@@ -7,7 +7,7 @@ refinement  coverage and error with the default round of refinement, one analysi
 
 import argparse
 import subprocess
-import tempfile
+import sys
 import time
 from pathlib import Path
 
@@ -53,7 +53,7 @@ def recipes(run: Run, loci: int) -> list[Recipe]:
 
 
 def table_of(recipe: Recipe, rows: int, run: Run):
-    return build_table(recipe, rows, run.directory / f"{recipe.model.name}.h5", run)
+    return build_table(recipe, rows, run.directory / f"{recipe.model.name}-{rows}.h5", run)
 
 
 def choice(run: Run) -> None:
@@ -66,6 +66,7 @@ def choice(run: Run) -> None:
         answer = learner.choose(inputs, observed, run)
         confidence = answer.probabilities[np.arange(len(truth)), answer.chosen]
         results[name] = time.process_time() - began, answer.chosen, confidence
+        print(f"{name} is done.", file=sys.stderr)
     if rscript := common.find_peer("Rscript"):
         rows = np.concatenate(training)
         varying = np.ptp(rows, axis=0) > 0
@@ -114,9 +115,11 @@ def parameters(run: Run) -> None:
     """The forest may split its budget between simulations and trees in whichever way is best."""
     rows = []
     for recipe in recipes(run, 5000):
-        model, began = recipe.model, time.process_time()
-        table = table_of(recipe, ROWS + HELD_OUT, run)
-        per_row = (time.process_time() - began) / len(table)
+        model, table = recipe.model, table_of(recipe, ROWS + HELD_OUT, run)
+        recipe.example()
+        began = time.process_time()
+        recipe.simulate((1000, run.seed_for("timing")))
+        per_row = (time.process_time() - began) / 1000
         columns = [model.prior.names.index(parameter.name) for parameter in model.prior.free]
         raw, values = table.statistics.astype(np.float32), table.parameters[:, columns]
         began = time.process_time()
@@ -179,6 +182,8 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("part", choices=parts)
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+    parser.add_argument("--work", type=Path, required=True, help="Where tables are kept.")
+    arguments = parser.parse_args()
+    with threadpool_limits(1):
         execution = Execution(seed=1, jobs=1, quiet=True)
-        parts[parser.parse_args().part](Run(execution=execution, directory=Path(folder)))
+        parts[arguments.part](Run(execution=execution, directory=arguments.work))

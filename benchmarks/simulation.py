@@ -2,7 +2,7 @@
 
 coalfit builds a real table. The peers run on draws that cover the same prior evenly (a Sobol
 sequence), with fewer loci where they are slow; their time is scaled to 5,000 loci. The start of
-their process is subtracted, except in the pipeline that needs one for each row.
+their process is subtracted, except in the pipeline, which needs one for each row and runs whole.
 """
 
 import argparse
@@ -49,29 +49,50 @@ def even_draws(model: object, count: int) -> list[dict[str, float]]:
     ]
 
 
-def peer_seconds(
-    command: Callable[[dict, int], str], draws: list[dict], each: float
-) -> tuple[float, float]:
-    """CPU seconds for a row's loci, and for starting. Each draw gets about `each` seconds."""
+def command_for(program: str, model: object, haplotypes: int) -> Callable[[dict, int], str]:
+    """The shell command with which ms or scrm simulates some loci from a draw."""
 
-    def run(loci: int, some: list[dict]) -> float:
-        script = "\n".join(command(draw, loci) for draw in some)
+    def command(draw: dict, loci: int) -> str:
+        size, arguments = ms_arguments(model.name, draw, haplotypes, LENGTH)
+        seed = "-seed" if program.endswith("scrm") else "-seeds"
+        return f"{program} {size} {loci} {' '.join(arguments)} {seed} 1 2 3"
+
+    return command
+
+
+def script_seconds(lines: list[str]) -> float:
+    """CPU seconds a line. ms leaves a file of seeds where it runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"input": "\n".join(lines), "text": True, "check": True, "cwd": folder}
         return common.cpu_seconds(
             lambda: subprocess.run(
-                ["bash", "-eo", "pipefail"],
-                input=script,
-                text=True,
-                check=True,
-                stdout=subprocess.DEVNULL,
+                ["bash", "-eo", "pipefail"], stdout=subprocess.DEVNULL, **settings
             )
-        ) / len(some)
+        ) / len(lines)
 
-    start = run(1, draws)
-    loci = 8
-    while (cost := run(loci, draws[:8]) - start) < each / 4 and loci < 100_000:
+
+def peer_seconds(command: Callable[[dict, int], str], draws: list[dict]) -> float:
+    """CPU seconds for a row's loci, without the start. Each draw gets about 12 ms."""
+
+    def run(loci: int, some: list[dict]) -> float:
+        return script_seconds([command(draw, loci) for draw in some])
+
+    start, loci = run(1, draws), 8
+    while (cost := run(loci, draws[:8]) - start) < 0.003 and loci < 100_000:
         loci *= 4
-    loci = max(int(loci * each / cost), 8)
-    return (run(loci, draws) - start) / (loci - 1) * LOCI, start
+    loci = max(int(loci * 0.012 / cost), 8)
+    return (run(loci, draws) - start) / (loci - 1) * LOCI
+
+
+def pipeline_seconds(model: object, haplotypes: int, ms: str, script: str, draws: int) -> float:
+    """CPU seconds for a whole row, from ms piped to the authors' script."""
+    populations = 2 if "N_B" in model.prior.names else 1
+    flags = f"-np {populations} -nc {','.join([str(haplotypes)] * populations)}"
+    flags += " -w 100" if populations == 1 else " -b 50 -s"
+    simulate = command_for(ms, model, haplotypes)
+    return script_seconds(
+        [f"{simulate(d, LOCI)} | {script} {flags}" for d in even_draws(model, draws)]
+    )
 
 
 def compare(study: str, source: str, haplotypes: int, rate: float, peers: dict) -> dict[str, float]:
@@ -81,35 +102,14 @@ def compare(study: str, source: str, haplotypes: int, rate: float, peers: dict) 
     model = coalfit.load_model(
         source, mutation_rate=common.MUTATION_RATES[study], recombination_rate=rate
     )
-    samples, populations = common.haplotypes_of(study, haplotypes), len(common.POPULATIONS[study])
+    samples = common.haplotypes_of(study, haplotypes)
     draws = even_draws(model, 256 if study == "orangutans" else 64)
-
-    def simulate_with(program: str) -> Callable[[dict, int], str]:
-        def command(draw: dict, loci: int) -> str:
-            size, arguments = ms_arguments(model.name, draw, haplotypes, LENGTH)
-            return " ".join(
-                [
-                    program,
-                    str(size),
-                    str(loci),
-                    *arguments,
-                    "-seeds" if program == peers["ms"] else "-seed",
-                    "1 2 3",
-                ]
-            )
-
-        return command
-
     seconds = {"coalfit": table_seconds(model, samples, 5 if study == "orangutans" else 1.5)}
     for name in ("ms", "scrm"):
         if peers.get(name):
-            seconds[name] = peer_seconds(simulate_with(peers[name]), draws, 0.012)[0]
-    if peers.get("ms") and peers.get("compute_ss.py"):
-        flags = "-w 100" if populations == 1 else "-b 50 -s"
-        sizes = ",".join([str(haplotypes)] * populations)
-        script = f"{peers['compute_ss.py']} -np {populations} -nc {sizes} {flags}"
-        piped = lambda draw, loci: f"{simulate_with(peers['ms'])(draw, loci)} | {script}"  # noqa: E731
-        seconds["ms + script"] = sum(peer_seconds(piped, draws[:16], 0.05))
+            seconds[name] = peer_seconds(command_for(peers[name], model, haplotypes), draws)
+    if (ms := peers.get("ms")) and (script := peers.get("compute_ss.py")):
+        seconds["ms + script"] = pipeline_seconds(model, haplotypes, ms, script, 16)
     if peers.get("msprime"):
         few = 50
         row = table_seconds(model, samples, 0, simulator="msprime", loci=few)
