@@ -32,7 +32,7 @@ def convert(data: Data, wanted: tuple[type, ...]) -> Any:
     if isinstance(data, Genealogies):
         from coalfit.data.from_trees import TreeSource, simulated_loci
 
-        if data.design is not None and options[-1] is Loci:
+        if data.design is not None and Loci in options:
             return simulated_loci(data, data.design)
         return convert(Variants.select(TreeSource(data), data.selection), wanted)
     from coalfit.data.picking import pick_loci

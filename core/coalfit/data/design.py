@@ -43,14 +43,17 @@ def _lengths(values: Iterable[int]) -> tuple[int, ...]:
 class Design:
     """The samples and the loci.
 
-    `lengths` counts callable bases. `spread` is the mean number of bases that a locus spans for
-    each callable one, and so scales its recombination rate.
+    `lengths` counts callable bases, and is empty for a summary of whole genomes. `spread` is the
+    mean number of bases that a locus spans for each callable one, and so scales its recombination
+    rate.
     """
 
     samples: Samples = attrs.field(converter=Samples)
     lengths: tuple[int, ...] = attrs.field(converter=_lengths, repr=lambda all: f"{len(all)} loci")
     spread: float = 1.0
     gaps: Gaps = Gaps()
+    linkage: float = 1.0
+    """How many times the likeness of neighbouring loci raises the variance of their mean."""
 
     @classmethod
     def from_options(cls, options: DesignOptions) -> Design:
@@ -89,6 +92,8 @@ class Design:
         return np.array(self.lengths, dtype=np.int64)
 
     def __str__(self) -> str:
+        if not self.lengths:
+            return f"haplotypes {self.samples}"
         shortest, longest = min(self.lengths), max(self.lengths)
         bases = f"{shortest:,}" if shortest == longest else f"{shortest:,} to {longest:,}"
         return f"{self.loci:,} loci of {bases} bases, haplotypes {self.samples}"
@@ -102,6 +107,7 @@ class Design:
             "locus_length": self.lengths[0] if equal else list(self.lengths),
             "spread": self.spread,
             "gaps": attrs.asdict(self.gaps),
+            "linkage": self.linkage,
         }
 
     @classmethod
@@ -113,4 +119,5 @@ class Design:
             length if isinstance(length, list) else (length,) * stored["loci"],
             stored["spread"],
             Gaps(**stored["gaps"]),
+            stored["linkage"],
         )

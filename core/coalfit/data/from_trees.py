@@ -67,6 +67,20 @@ class TreeSource:
         return {name: population for name, (population, _) in self._individuals.items()}
 
     @functools.cached_property
+    def ages(self) -> dict[str, float]:
+        ts = self.genealogies.regions[0].samples[0]
+        times = ts.nodes_time[ts.samples()].tolist()
+        ages = {
+            name: times[own[0]] for name, (_, own) in self._individuals.items() if times[own[0]]
+        }
+        if ages and ts.time_units not in ("generations", tskit.TIME_UNITS_UNKNOWN, "ticks"):
+            raise CoalfitError(
+                f"The tree sequence gives its samples' ages in {ts.time_units}. Convert its times "
+                "to generations."
+            )
+        return ages
+
+    @functools.cached_property
     def contig_lengths(self) -> dict[str, int]:
         return {contig: stop - start for contig, _, start, stop in self._contigs()}
 
@@ -77,7 +91,9 @@ class TreeSource:
             for number, (start, stop) in enumerate(itertools.pairwise(edges), start=1):
                 yield f"{region.name}{number}" if region.breaks else region.name, ts, start, stop
 
-    def blocks(self, individuals: Sequence[str], tally: Counter[str]) -> Iterator[Block]:
+    def blocks(
+        self, individuals: Sequence[str], tally: Counter[str], ancestral: str | None = None
+    ) -> Iterator[Block]:
         columns = [column for name in individuals for column in self._individuals[name][1]]
         size = max(_CALLS_PER_BLOCK // len(columns), 1)
         for contig, ts, start, stop in self._contigs():
@@ -93,7 +109,11 @@ class TreeSource:
                 tally["sites with more than two alleles"] += int((~simple).sum())
                 phased = np.ones((simple.sum(), len(individuals)), dtype=bool)
                 extent = intervals.interval(left, right)
-                yield Block(contig, left, right, own[simple], genotypes[simple], phased, extent)
+                block = Block(contig, left, right, own[simple], genotypes[simple], phased, extent)
+                # tskit numbers each site's ancestral state 0.
+                yield block._replace(
+                    ancestral=np.zeros(len(phased), np.int8) if ancestral else None
+                )
 
 
 def _distinct_bases(positions: np.ndarray, length: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from coalfit.data import intervals
 from coalfit.data.bed import Mask, contig_key, parse_regions, read_mask
+from coalfit.data.deserts import DESERT_BASES, Deserts
 from coalfit.data.variants import MISSING, Block, Variants
 from coalfit.errors import CoalfitError, listing
 
@@ -19,7 +20,9 @@ FRAGMENT_CONTIGS, FRAGMENT_SITES = 20, 50
 fragments. There, and only there, a listed contig with no records is taken to be invariant."""
 
 
-def callable_blocks(variants: Variants, tally: Counter[str]) -> Iterator[Block]:
+def callable_blocks(
+    variants: Variants, tally: Counter[str], ancestral: str | None = None
+) -> Iterator[Block]:
     """The selected individuals' blocks, cut down to callable positions."""
     source, selection = variants.source, variants.selection
     listed = _listed_as_callable(variants)
@@ -29,6 +32,7 @@ def callable_blocks(variants: Variants, tally: Counter[str]) -> Iterator[Block]:
     excluded = read_mask(selection.exclude)
     allowed = {key: intervals.complement(rows) for key, rows in excluded.items()}
     sites_of: Counter[str] = Counter()
+    deserts = Deserts()
 
     def restrict(block: Block) -> Block:
         key, kept = contig_key(block.contig), block.callable
@@ -43,11 +47,15 @@ def callable_blocks(variants: Variants, tally: Counter[str]) -> Iterator[Block]:
         tally["callable bases"] += intervals.total_length(kept)
         return block
 
-    for block in source.blocks(variants.individuals, tally):
+    for block in source.blocks(variants.individuals, tally, ancestral):
         sites_of[contig_key(block.contig)] += len(block.positions)
-        if _stated_length(variants) and block.stop == intervals.OPEN_END:
+        if stated_length(variants) and block.stop == intervals.OPEN_END:
             block = _end_at_stated_length(block, variants)
-        yield restrict(block)
+        block = restrict(block)
+        if listed is None and selection.assume_callable and not source.states_callable:
+            deserts.add(block)
+        yield block
+    tally[DESERT_BASES] = deserts.suspect_bases()
 
     unseen = [
         key for key in listed or map(contig_key, source.contig_lengths) if key not in sites_of
@@ -93,6 +101,7 @@ def _keep(block: Block, kept: np.ndarray, reason: str, tally: Counter[str]) -> B
         genotypes=block.genotypes[inside],
         phased=block.phased[inside],
         callable=kept,
+        ancestral=None if block.ancestral is None else block.ancestral[inside],
     )
 
 
@@ -112,7 +121,7 @@ def _listed_as_callable(variants: Variants) -> Mask | None:
     )
 
 
-def _stated_length(variants: Variants) -> int | None:
+def stated_length(variants: Variants) -> int | None:
     """`--sequence-length`, where nothing else says which positions are callable."""
     selection = variants.selection
     located = selection.callable or isinstance(selection.loci, str)
@@ -121,13 +130,13 @@ def _stated_length(variants: Variants) -> int | None:
 
 def _end_at_stated_length(block: Block, variants: Variants) -> Block:
     """Extend the last block of a contig of unknown length, as is right if it is the only one."""
-    stop = max(_stated_length(variants) or 0, int(block.callable[-1, 1]))
+    stop = max(stated_length(variants) or 0, int(block.callable[-1, 1]))
     return block._replace(callable=intervals.interval(block.start, stop))
 
 
 def require_located_bases(variants: Variants, tally: Counter[str]) -> None:
     """After a full pass, refuse a `--sequence-length` that does not cover the contigs whole."""
-    stated, selection = _stated_length(variants), variants.selection
+    stated, selection = stated_length(variants), variants.selection
     found = tally["callable bases"]
     trimmed = bool(selection.region or selection.exclude)
     if stated and (trimmed or abs(found - stated) > 0.001 * stated):

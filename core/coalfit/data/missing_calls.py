@@ -19,6 +19,7 @@ import numpy as np
 
 from coalfit.data.design import Gaps
 from coalfit.data.variants import MISSING, Variants
+from coalfit.data.visibility import Visibility
 from coalfit.data.windows import Windows
 
 NEGLIGIBLE_LOSS = 0.01
@@ -57,6 +58,14 @@ class Columns:
     def available(self) -> list[int]:
         """The haplotypes of each population."""
         return [int(self.ploidy[members].sum()) for members in self.members]
+
+    def best(self, choice: Choice) -> list[np.ndarray]:
+        """The individuals of each population that a fixed choice uses."""
+        used = []
+        for members, count in zip(self.members, choice.haplotypes, strict=True):
+            order = members.start + np.argsort(np.asarray(choice.ranking)[members], kind="stable")
+            used.append(order[: np.searchsorted(np.cumsum(self.ploidy[order]), count) + 1])
+        return used
 
     def uncalled(self, genotypes: np.ndarray) -> np.ndarray:
         """[site, individual]: whether any of its alleles is missing."""
@@ -126,29 +135,24 @@ class Survey:
 class GapEstimate:
     """Fits `Gaps` to the sites that were lost."""
 
-    def __init__(self, all_sites: bool) -> None:
-        self.all_sites = all_sites
+    def __init__(self, columns: Columns, choice: Choice, all_sites: bool) -> None:
+        self.columns, self.all_sites = columns, all_sites
         self.loci: list[np.ndarray] = []
-        self.weighted = np.zeros(2)  # Variable sites that were kept, and an estimate of all.
-        self.incomplete = self.incomplete_without_alternate = 0
+        self.visibility = None
+        if choice.ranking is not None and not all_sites and len(columns.ploidy) > 1:
+            self.visibility = Visibility(np.concatenate(columns.best(choice)).tolist())
 
     def add(self, windows: Windows, complete: np.ndarray) -> None:
-        count = len(windows.lengths)
+        count, genotypes = len(windows.lengths), windows.genotypes
         probes = windows.lengths if self.all_sites else np.bincount(windows.locus, minlength=count)
         lost = np.bincount(windows.locus[~complete], minlength=count)
         self.loci.append(np.column_stack([probes, lost]))
-
-        # A site is recorded only if its called haplotypes vary. With k of n called, that has
-        # about the chance a(k) / a(n), for Watterson's a, so such a site stands for more than one.
-        haplotypes = windows.genotypes.shape[1]
-        called = (windows.genotypes != MISSING).sum(axis=1)
-        alternate = (windows.genotypes == 1).sum(axis=1)
-        varies = (alternate > 0) & (alternate < called)
-        watterson = np.r_[0, 0, np.cumsum(1 / np.arange(1, haplotypes))]
-        weights = watterson[-1] / watterson[called[varies]]
-        self.weighted += weights[complete[varies]].sum(), weights.sum()
-        self.incomplete += int((called < haplotypes).sum())
-        self.incomplete_without_alternate += int(((called < haplotypes) & (alternate == 0)).sum())
+        if self.visibility:
+            copies, called = (
+                np.add.reduceat(calls, self.columns.first, axis=1, dtype=np.int16).T
+                for calls in (genotypes == 1, genotypes != MISSING)
+            )
+            self.visibility.add(copies, called, called == self.columns.ploidy[:, None])
 
     def result(self) -> Gaps:
         probes, lost = np.concatenate(self.loci).T.astype(float)
@@ -159,10 +163,6 @@ class GapEstimate:
         share = (lost * (probes - 1)).sum() / max(pairs.sum(), 1)
         unrelated = pairs.sum() * share * (1 - share)
         correlation = max(1 - (lost * (probes - lost)).sum() / unrelated, 0) if unrelated else 0
-        visible = 1 - lost.sum() / probes.sum()
-        # A file that keeps sites with no called alternate allele has left none out.
-        hides_sites = self.incomplete_without_alternate < 0.002 * self.incomplete
-        if hides_sites and not self.all_sites and self.weighted[1]:
-            visible = self.weighted[0] / self.weighted[1]
+        visible = self.visibility.share() if self.visibility else 1 - lost.sum() / probes.sum()
         visible = round(float(visible), 3)
         return Gaps(visible, round(float(correlation), 2)) if visible < 1 else Gaps()

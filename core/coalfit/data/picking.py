@@ -17,9 +17,13 @@ from coalfit.data.subsets import take_loci
 from coalfit.data.variants import MISSING
 from coalfit.data.windows import Windows, cut_windows
 from coalfit.errors import CoalfitError
-from coalfit.flags import DEFAULT_LOCUS_LENGTH, MAX_HAPLOTYPES, Sample
+from coalfit.flags import DEFAULT_LOCUS_LENGTH, MAX_HAPLOTYPES
 
 LEAST_VISIBLE_SHARE = 0.05
+
+
+class TooFewCalls(CoalfitError):
+    """Missing calls hide nearly all the sites."""
 
 
 def pick_loci(variants: Variants) -> Loci:
@@ -88,18 +92,14 @@ def _pooled(batches: Iterator[Windows]) -> Iterator[Windows]:
 
 def _best_called(variants: Variants, choice: Choice) -> Variants:
     """The variants of those individuals alone that a fixed choice uses."""
-    rank = dict(zip(variants.individuals, np.asarray(choice.ranking), strict=True))
-    populations: dict[str, list[str]] = {}
-    for (name, members), count in zip(variants.populations.items(), choice.haplotypes, strict=True):
-        ordered = sorted(members, key=rank.__getitem__)
-        through = np.cumsum([variants.source.ploidies[member] for member in ordered])
-        populations[name] = ordered[: np.searchsorted(through, count) + 1]
-    return attrs.evolve(variants, populations=populations)
+    names, used = variants.individuals, Columns.of(variants).best(choice)
+    members = ([names[index] for index in own] for own in used)
+    return attrs.evolve(variants, populations=dict(zip(variants.populations, members, strict=True)))
 
 
 def _count(reading: _Reading, choice: Choice) -> Loci:
     variants, tally = reading.variants, reading.tally
-    gaps = GapEstimate(variants.source.states_callable)
+    gaps = GapEstimate(reading.survey.columns, choice, variants.source.states_callable)
     parts = []
     for windows in reading.windows:
         counts, complete = _count_alleles(windows, reading.survey.columns, choice)
@@ -114,12 +114,11 @@ def _count(reading: _Reading, choice: Choice) -> Loci:
         raise _no_loci(variants, tally)
     lengths, spans, sites, positions, counts = map(np.concatenate, zip(*parts, strict=True))
 
-    ages = [sample.age for sample in variants.selection.haplotypes or ()] or [None] * len(counts.T)
-    samples = map(Sample, variants.populations, choice.haplotypes, ages)
+    samples = variants.samples(choice.haplotypes)
     spread = round(float(np.mean(spans / lengths)), 1)
     design = Design(samples, lengths.tolist(), spread, gaps.result())
     if design.gaps.visible < LEAST_VISIBLE_SHARE:
-        raise CoalfitError(
+        raise TooFewCalls(
             f"Only {design.gaps.visible:.1%} of the sites of {variants.source.name} are called in "
             f"all of {design.samples}. Ask for fewer haplotypes or populations with --haplotypes."
         )
@@ -141,7 +140,7 @@ def _count(reading: _Reading, choice: Choice) -> Loci:
             f"--loci {wanted}: {variants.source.name} holds only {design.loci:,} such loci. Ask "
             "for fewer, or lower --locus-length or --locus-gap."
         )
-    return take_loci(loci, wanted) if isinstance(wanted, int) else loci
+    return take_loci(loci, wanted if isinstance(wanted, int) else design.loci)
 
 
 def _count_alleles(

@@ -16,6 +16,9 @@ from coalfit.errors import CoalfitError
 
 if TYPE_CHECKING:
     import numpy as np
+    from scipy.sparse import csr_array
+
+_CSR_PARTS = ("data", "indices", "indptr")
 
 
 @attrs.frozen(eq=False)
@@ -28,6 +31,12 @@ class Summary:
     settings: Mapping[str, Any]
     design: Design
     tally: Mapping[str, int] = attrs.field(factory=dict)
+    cells: np.ndarray | None = None
+    """[cell, axis]. Where it is set, `values` is flat and lists these cells; all others are 0."""
+    blocks: csr_array | None = None
+    """[block, value in C order]: nearly independent parts of the data, which sum to `values`."""
+    notes: Sequence[str] = ()
+    """What the user should know of how it was made."""
 
     def column_names(self) -> list[str]:
         """A name for each value, in C order."""
@@ -37,11 +46,11 @@ class Summary:
     def __str__(self) -> str:
         settings = "".join(f", {name} {value}" for name, value in self.settings.items())
         shape = " × ".join(f"{len(labels)} {name}" for name, labels in self.axes.items())
-        return f"{self.statistic} of {self.design}{settings}: {shape}"
+        return "\n\n".join([f"{self.statistic} of {self.design}{settings}: {shape}", *self.notes])
 
     def save(self, path: Path) -> None:
         """Write the summary as JSON."""
-        document = {
+        document: dict[str, Any] = {
             "format": format_tag("summary"),
             "statistic": self.statistic,
             "values": self.values.tolist(),
@@ -49,7 +58,12 @@ class Summary:
             "settings": dict(self.settings),
             "design": self.design.to_dict(),
             "tally": dict(self.tally),
+            "notes": list(self.notes),
         }
+        if self.cells is not None:
+            document["cells"] = self.cells.tolist()
+        if self.blocks is not None:
+            document["blocks"] = {part: getattr(self.blocks, part).tolist() for part in _CSR_PARTS}
         path.write_text(json.dumps(document) + "\n", encoding="utf-8")
 
     @classmethod
@@ -61,13 +75,32 @@ class Summary:
             stored = json.loads(Path(path).read_bytes())
             check_version(stored["format"], "summary", path)
             shape = [len(labels) for labels in stored["axes"].values()]
-            values = np.array(stored["values"]).reshape(shape)
+            cells = blocks = None
+            if "cells" in stored:
+                cells = np.array(stored["cells"], dtype=np.int64).reshape(-1, len(shape))
+                if not ((cells >= 0) & (cells < shape)).all():
+                    raise ValueError("a cell lies outside the axes")
+            values = np.array(stored["values"]).reshape(shape if cells is None else len(cells))
             if not np.isfinite(values).all():
                 raise ValueError("a value is not finite")
+            if "blocks" in stored:
+                blocks = _load_blocks(stored["blocks"], values)
             design = Design.from_dict(stored["design"])
             fields = (stored["axes"], stored["settings"], design, stored["tally"])
-            return cls(stored["statistic"], values, *fields)
+            return cls(stored["statistic"], values, *fields, cells, blocks, stored["notes"])
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise CoalfitError(
                 f"{path} is not a whole coalfit summary ({error}). Make it again with coalfit stat."
             ) from None
+
+
+def _load_blocks(stored: Mapping[str, list], values: np.ndarray) -> csr_array:
+    import numpy as np
+    from scipy.sparse import csr_array
+
+    shape = len(stored["indptr"]) - 1, values.size
+    blocks = csr_array(tuple(stored[part] for part in _CSR_PARTS), shape, dtype=float)
+    blocks.check_format()
+    if not np.allclose(blocks.sum(axis=0), values.ravel()):
+        raise ValueError("its blocks do not sum to its values")
+    return blocks

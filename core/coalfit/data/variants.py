@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import attrs
 
-from coalfit.flags import Selection
+from coalfit.errors import CoalfitError
+from coalfit.flags import Sample, Selection
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,6 +31,8 @@ class Block(NamedTuple):
     """bool [site, individual]."""
     callable: np.ndarray
     """int64 [interval, 2], half-open: the whole stretch unless the source knows better."""
+    ancestral: np.ndarray | None = None
+    """int8: which allele is ancestral, or MISSING. None unless they were asked for."""
 
 
 class VariantSource(Protocol):
@@ -48,6 +51,10 @@ class VariantSource(Protocol):
         """Each individual's population, if the source records them."""
 
     @property
+    def ages(self) -> Mapping[str, float]:
+        """The generations since each ancient individual lived, if the source records them."""
+
+    @property
     def contig_lengths(self) -> Mapping[str, int]:
         """The lengths that it states."""
 
@@ -58,8 +65,14 @@ class VariantSource(Protocol):
         If so, its blocks include the invariant sites at which some call is missing.
         """
 
-    def blocks(self, individuals: Sequence[str], tally: Counter[str]) -> Iterator[Block]:
-        """The single-base sites of these individuals. What it drops is counted in `tally`."""
+    def blocks(
+        self, individuals: Sequence[str], tally: Counter[str], ancestral: str | None = None
+    ) -> Iterator[Block]:
+        """The single-base sites of these individuals. What it drops is counted in `tally`.
+
+        `ancestral` asks for ancestral alleles: "aa" for those that the source states, and "ref"
+        for the reference's.
+        """
 
 
 @attrs.frozen(eq=False)
@@ -82,3 +95,19 @@ class Variants:
     def individuals(self) -> list[str]:
         """The individuals of all populations, in the order of a block's columns."""
         return [name for members in self.populations.values() for name in members]
+
+    def samples(self, haplotypes: Sequence[int]) -> list[Sample]:
+        """Samples of these sizes, with the ages that the user or else the source gives."""
+        stated = [sample.age for sample in self.selection.haplotypes or ()]
+        samples = []
+        for index, (population, members) in enumerate(self.populations.items()):
+            ages = {self.source.ages.get(name) for name in members}
+            if stated and stated[index] is not None:
+                ages = {stated[index]}
+            if len(ages) > 1:
+                raise CoalfitError(
+                    f'The individuals of "{population}" in {self.source.name} differ in age. '
+                    "Select those of one age with --popmap."
+                )
+            samples.append(Sample(population, haplotypes[index], ages.pop()))
+        return samples

@@ -13,12 +13,12 @@ EPOCH_FEATURES: dict[str, Callable[[demes.Epoch], bool]] = {
 }
 
 
-def refuse_features(graph: demes.Graph, simulator: str, features: tuple[str, ...]) -> None:
-    """Raise if an epoch of the graph uses one of these `EPOCH_FEATURES`."""
+def refuse_features(graph: demes.Graph, simulator: str) -> None:
+    """Raise if an epoch of the graph uses one of the `EPOCH_FEATURES`."""
     for deme in graph.demes:
         for epoch in deme.epochs:
-            for feature in features:
-                if EPOCH_FEATURES[feature](epoch):
+            for feature, is_used in EPOCH_FEATURES.items():
+                if is_used(epoch):
                     raise CoalfitError(
                         f'the deme "{deme.name}" uses {feature}, which the simulator {simulator} '
                         "cannot do. Use constant or exponential epochs with random mating."

@@ -108,6 +108,23 @@ class Prior:
     def free(self) -> list[Parameter]:
         return [parameter for parameter in self.parameters if parameter.family]
 
+    @property
+    def constants(self) -> dict[str, float]:
+        """The values of the parameters that depend on no free one."""
+        known: dict[str, float] = {}
+        for parameter in self.parameters:
+            if not parameter.family and parameter.arguments[0].names <= known.keys():
+                known[parameter.name] = float(parameter.arguments[0].evaluate(known))
+        return known
+
+    def movable_bounds(self, parameter: Parameter) -> dict[str, float]:
+        """Its "lower" and "upper" bound, where that is a choice: not 0, and not a free value."""
+        if parameter.family not in ("uniform", "loguniform"):
+            return {}
+        known, sides = self.constants, zip(("lower", "upper"), parameter.arguments, strict=True)
+        bounds = {side: float(a.evaluate(known)) for side, a in sides if a.names <= known.keys()}
+        return {side: bound for side, bound in bounds.items() if bound != 0}
+
     def transform(
         self, quantiles: np.ndarray, rejections: Counter[str] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ import attrs
 
 from coalfit.data import LEVELS
 from coalfit.data.convert import level_name, reachable
+from coalfit.data.deserts import DESERT_BASES
 from coalfit.errors import CoalfitError
 from coalfit.flags import Execution, SimulatorChoice, StatisticChoice
 from coalfit.options import take
@@ -87,6 +88,12 @@ class Run:
         """Tell the user what was kept of their data, and why the rest was not."""
         for what, count in tally.items():
             self.note(f"{count:>15,}  {what}")
+        if bases := tally.get(DESERT_BASES):
+            self.warn(
+                f"--assume-callable looks wrong: {bases:,} bases lie in very long stretches with "
+                "no record. If those are gaps in the assembly or the calls, they pass for a "
+                "bottleneck. Give --callable, or leave them out with --exclude or --region."
+            )
 
     def warn(self, text: str) -> None:
         """Record something that affects how a result may be read."""

@@ -11,14 +11,12 @@ import numpy as np
 
 from coalfit.data import Design, Summary
 from coalfit.data.convert import convert
-from coalfit.errors import CoalfitError, listing
-from coalfit.flags import Rates
 from coalfit.model import Draw, Model
-from coalfit.model.model import Proposal, commonest_reason
+from coalfit.model.model import Proposal
 from coalfit.options import settings_of
 from coalfit.protocols import Simulator, SummaryStatistic
 from coalfit.run import Run
-from coalfit.toolkit.epochs import epoch_table
+from coalfit.run.checks import check_simulation, require_mutation_rate
 
 _HAPLOTYPE_LOCI_PER_CHUNK = 4_000_000
 
@@ -49,6 +47,7 @@ class Recipe:
     ) -> Recipe:
         """Choose the simulator, and refuse all that can be known to fail."""
         simulator, level = run.simulator(*(statistic.accepts for statistic in statistics))
+        require_mutation_rate(model)
         check_simulation(model, design, simulator, run)
         # A copy leaves the cached trial draws behind, which workers need not be sent.
         return cls(attrs.evolve(model), design, statistics, simulator, level)
@@ -104,39 +103,3 @@ def summarise(data: Any, statistics: Sequence[SummaryStatistic]) -> list[Summary
 def flatten(summaries: Sequence[Summary]) -> np.ndarray:
     """The row that these summaries make."""
     return np.concatenate([summary.values.ravel() for summary in summaries])
-
-
-def with_plain_rates(model: Model, run: Run) -> Model:
-    """The model with no recombination and one mutation rate, where it has no word on them."""
-    if "recombination_rate" not in model.rates:
-        run.note(f"{model.name}: no --recombination-rate was given, so loci do not recombine.")
-    return model.with_default_rates(Rates(recombination_rate="0", rate_variation="0"))
-
-
-def require_mutation_rate(model: Model) -> None:
-    if "mutation_rate" not in model.rates:
-        raise CoalfitError(
-            f"{model.source} has no mutation rate, and every size and time scales with it. Give "
-            "--mutation-rate, per base per generation."
-        )
-
-
-def check_simulation(model: Model, design: Design, simulator: Simulator, run: Run) -> None:
-    """Refuse a model that lacks a rate, misfits the samples or is beyond the simulator."""
-    require_mutation_rate(model)
-    trial = model.trial
-    with model.blamed():
-        simulator.check(model, design)
-        for draw in trial.draws:
-            epoch_table(draw.graph, draw.place(design))
-    sampled = {placement.deme for placement in trial.draws[0].place(design)}
-    ghosts = [
-        d.name for d in trial.draws[0].graph.demes if not d.end_time and d.name not in sampled
-    ]
-    if ghosts:
-        run.note(f"{model.name}: no samples come from {listing(ghosts)}, simulated as ghosts.")
-    if trial.valid_share < 1:
-        reason = commonest_reason(trial.rejections)
-        run.note(
-            f"{model.name}: about {1 - trial.valid_share:.0%} of draws are redrawn ({reason})."
-        )

@@ -86,7 +86,7 @@ def _reselect(data: Data, selection: Selection) -> Data:
     agreed: dict[str, Any] = {
         "haplotypes": design.samples,
         "loci": design.loci,
-        "locus_length": design.lengths[0],
+        "locus_length": design.lengths[0] if design.lengths else None,
     }
     agreed = {key: value for key, value in agreed.items() if getattr(selection, key) == value}
     if selection != Selection(**agreed):

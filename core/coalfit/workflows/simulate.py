@@ -44,7 +44,7 @@ def simulate(model: Source | Model, **options: Any) -> Simulation:
     """
     import numpy as np
 
-    from coalfit.tables.recipe import check_simulation, with_plain_rates
+    from coalfit.run.checks import check_simulation, require_mutation_rate, with_plain_rates
 
     refuse_unknown(options, "simulate", *OPTIONS)
     run, output = Run.from_options(options), take(Output, options).output
@@ -54,6 +54,7 @@ def simulate(model: Source | Model, **options: Any) -> Simulation:
     if output is not None:
         writer = writer_of(Path(output), (Genealogies, Variants), ".vcf.gz, .vcf, .bcf or .trees")
     simulator, level = run.simulator([writer.writes] if writer else [Loci])
+    require_mutation_rate(opened)
     check_simulation(opened, design, simulator, run)
 
     drawn = opened.sample(1, np.random.default_rng(run.seed_for("parameters")))

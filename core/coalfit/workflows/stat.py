@@ -28,10 +28,12 @@ def stat(name: str, data: Source | Sequence[Source] | Data, **options: Any) -> S
     statistic = run.registry.create("statistic", name, own)
     write: Callable[[Summary, Path], None] = Summary.save
     if output is not None and not output.lower().endswith(".json"):
-        write = writer_of(Path(output), (Summary,), ".json or .tab").write
+        write = writer_of(
+            Path(output), (Summary,), ".json, .tab for an FDSS, or .fs for a spectrum"
+        ).write
 
     opened = open_data(data, take(Selection, options))
-    if isinstance(opened, Summary):
+    if isinstance(opened, Summary) and Summary not in statistic.accepts:
         require_made_by(opened, statistic)
         summary = opened
     else:

@@ -44,8 +44,9 @@ OPTIONS = (
 
 def table(model: Source | Model, **options: Any) -> Table:
     """Build a reference table in `output`, or resume one that was stopped."""
+    from coalfit.run.checks import with_plain_rates
     from coalfit.tables.building import build_table
-    from coalfit.tables.recipe import Recipe, with_plain_rates
+    from coalfit.tables.recipe import Recipe
 
     refuse_unknown(options, "table", *OPTIONS)
     run, path = Run.from_options(options), require_output(take(Output, options).output, "table.h5")

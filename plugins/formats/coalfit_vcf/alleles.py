@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,23 @@ PLACEHOLDERS = frozenset({"<NON_REF>", "<*>", "<X>", "*"})
 """Alleles that name no base. A call of one counts as missing."""
 
 
-def single_base_sites(
-    alleles: Sequence[str], calls: np.ndarray, tally: Counter[str]
-) -> list[tuple[int, np.ndarray]]:
-    """The offset and the calls, recoded as 0 and 1, of each base at which alleles differ.
+class Site(NamedTuple):
+    """One base of a record, with its calls recoded as 0 and 1."""
+
+    offset: int
+    calls: np.ndarray
+    bases: str
+    """What 0 stands for, and 1 if anyone carries it."""
+
+
+def stated_ancestor(tag: object, reference: str) -> str:
+    """The allele in an AA tag, in either case, or Ns. 1000 Genomes adds fields after a bar."""
+    allele = str(tag or "").partition("|")[0].upper()
+    return allele if len(allele) == len(reference) else "N" * len(reference)
+
+
+def single_base_sites(alleles: Sequence[str], calls: np.ndarray, tally: Counter[str]) -> list[Site]:
+    """Each base at which alleles differ.
 
     `calls` is cyvcf2's array: allele numbers, negative for none, and a last column for phase.
     Only the alleles that these samples carry matter.
@@ -42,5 +56,5 @@ def single_base_sites(
         recoded[:, :-1][numbers >= 0] = MISSING
         for number in carried:
             recoded[:, :-1][numbers == number] = swaps[number][offset] != first
-        sites.append((offset, recoded))
+        sites.append(Site(offset, recoded, first + "".join(bases).replace(first, "")))
     return sites

@@ -24,6 +24,8 @@ class Batch(NamedTuple):
     calls: list[bytes]
     runs: dict[int, int]
     """For a row that stands for several invariant bases, where they end."""
+    ancestral: list[int]
+    """Each row's ancestral allele or MISSING, if they are wanted."""
 
 
 @attrs.frozen
@@ -77,7 +79,10 @@ def make_block(
         keep = keep[~uncalled[keep]]
         callable = intervals.union(np.column_stack([positions[keep], ends[keep]]))
         keep = keep[genotypes[keep].any(axis=1)]
-    return Block(batch.contig, *extent, positions[keep], genotypes[keep], phased[keep], callable)
+    block = Block(batch.contig, *extent, positions[keep], genotypes[keep], phased[keep], callable)
+    if len(batch.ancestral) < len(positions):
+        return block
+    return block._replace(ancestral=np.array(batch.ancestral, np.int8)[keep])
 
 
 def _one_row_per_position(

@@ -13,7 +13,7 @@ import numpy as np
 
 from coalfit.data import Block, intervals
 from coalfit.errors import CoalfitError, listing
-from coalfit_vcf.alleles import BASES, PLACEHOLDERS, single_base_sites
+from coalfit_vcf.alleles import BASES, PLACEHOLDERS, single_base_sites, stated_ancestor
 from coalfit_vcf.batches import PADDING, Batch, Layout, make_block
 from coalfit_vcf.files import open_vcf, place_of, unreadable
 
@@ -31,6 +31,7 @@ class VcfSource:
     contig_lengths: Mapping[str, int]
     states_callable: bool
     populations: Mapping[str, str] = attrs.field(factory=dict)
+    ages: Mapping[str, float] = attrs.field(factory=dict)
 
     @property
     def name(self) -> str:
@@ -57,7 +58,9 @@ class VcfSource:
         ploidies, all_sites = _sniff(paths, names)
         return cls(tuple(paths), ploidies, lengths, all_sites)
 
-    def blocks(self, individuals: Sequence[str], tally: Counter[str]) -> Iterator[Block]:
+    def blocks(
+        self, individuals: Sequence[str], tally: Counter[str], ancestral: str | None = None
+    ) -> Iterator[Block]:
         seen: dict[str, str] = {}
         wanted = set(individuals)
         for path in self.paths:
@@ -70,7 +73,8 @@ class VcfSource:
                     np.array([column[name] for name in individuals]),
                     np.array([self.ploidies[name] for name in individuals]),
                 )
-                yield from self._blocks_of_file(_Scanner(reader, path, seen, tally), layout)
+                scanner = _Scanner(reader, path, seen, tally, ancestral)
+                yield from self._blocks_of_file(scanner, layout)
 
     def _blocks_of_file(self, scanner: _Scanner, layout: Layout) -> Iterator[Block]:
         rows = min(_CALLS_PER_BLOCK // layout.samples + 1, _MOST_ROWS_PER_BLOCK)
@@ -99,11 +103,13 @@ class _Scanner:
     seen: dict[str, str]
     """The file in which each contig began."""
     tally: Counter[str]
+    ancestral: str | None
 
     def batches(self, rows: int, all_sites: bool) -> Iterator[tuple[Batch, int, bool]]:
         """Each batch, the position up to which it covers, and whether its contig ends there."""
-        contig, positions, calls, runs = batch = Batch("", [], [], {})
+        contig, positions, calls, runs, ancestors = batch = Batch("", [], [], {}, [])
         number = previous = reach = invariant = 0
+        polarise = self.ancestral is not None
         try:
             for record in self.reader:
                 position = record.start
@@ -117,7 +123,8 @@ class _Scanner:
                     if not same:
                         self._begin(record.CHROM, number + 1)
                         previous = reach = 0
-                    contig, positions, calls, runs = batch = Batch(record.CHROM, [], [], {})
+                    batch = Batch(record.CHROM, [], [], {}, [])
+                    contig, positions, calls, runs, ancestors = batch
                     invariant = 0
                 if position < previous:
                     raise self._unsorted(number + 1)
@@ -127,12 +134,17 @@ class _Scanner:
                 elif len(alternates) == 1 and alternates[0] in BASES and record.REF in BASES:
                     calls.append(record.genotype.array().tobytes())
                     positions.append(position)
+                    if polarise:
+                        bases = (record.REF + alternates[0]).upper()
+                        ancestors.append(bases.find(self._ancestor(record)))
                 elif not PLACEHOLDERS.issuperset(alternates):
                     alleles, array = [record.REF, *alternates], record.genotype.array()
-                    for offset, recoded in single_base_sites(alleles, array, self.tally):
+                    for offset, recoded, bases in single_base_sites(alleles, array, self.tally):
                         calls.append(recoded.tobytes())
                         positions.append(position + offset)
                         reach = max(reach, position + offset)
+                        if polarise:
+                            ancestors.append(bases.find(self._ancestor(record)[offset]))
                 elif all_sites:
                     array = record.genotype.array()
                     if alternates:
@@ -142,6 +154,8 @@ class _Scanner:
                     calls.append(array.tobytes())
                     positions.append(position)
                     invariant += 1
+                    if polarise:
+                        ancestors.append(0)
                 number += 1
         except CoalfitError:
             raise
@@ -151,6 +165,12 @@ class _Scanner:
         if number:
             self._require_invariant(all_sites, invariant, len(calls), number)
             yield batch, max(previous, reach) + 1, True
+
+    def _ancestor(self, record: cyvcf2.Variant) -> str:
+        """The ancestral bases. Where one is neither allele, str.find gives MISSING."""
+        reference = record.REF
+        tag = reference if self.ancestral == "ref" else record.INFO.get("AA")
+        return stated_ancestor(tag, reference)
 
     def _begin(self, contig: str, number: int) -> None:
         if contig in self.seen:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from coalfit.model import Model
-from coalfit.model.distributions import FAMILIES
 
 SIGNIFICANCE = 0.01
 PREDICTIVE_SIMULATIONS = 600
@@ -52,25 +51,17 @@ def _mahalanobis(query: np.ndarray, rows: np.ndarray) -> float:
     return (query @ query - explained) / _RIDGE
 
 
-def bounds_reached(model: Model, values: np.ndarray) -> Iterator[str]:
+def bounds_reached(model: Model, quantiles: np.ndarray) -> Iterator[str]:
     """A warning for each parameter whose posterior piles up on a bound that could be widened.
 
     It piles up if half of it lies in the outer tenth of the prior, and the nearest tenth of it is
     far closer to the bound than that half is: a peak that merely lies near the bound is not.
     """
-    grid = np.linspace(0, 1, 2001)
-    for column, parameter in enumerate(model.prior.parameters):
-        movable = parameter.family in ("uniform", "loguniform")
-        if not movable or any(argument.names for argument in parameter.arguments):
-            continue
-        bounds = [argument.evaluate({}) for argument in parameter.arguments]
-        scale = FAMILIES[str(parameter.family)].quantile(grid, *bounds)
-        positions = np.interp(values[:, column], scale, grid)
-        for side, bound, distance in zip(
-            ("lower", "upper"), bounds, (positions, 1 - positions), strict=True
-        ):
+    for column, parameter in enumerate(model.prior.free):
+        for side, bound in model.prior.movable_bounds(parameter).items():
+            distance = quantiles[:, column] if side == "lower" else 1 - quantiles[:, column]
             near, half = np.quantile(distance, [0.1, 0.5])
-            if bound != 0 and half < 0.1 and (near < 0.3 * half or half < 0.002):
+            if half < 0.1 and (near < 0.3 * half or half < 0.002):
                 yield (
                     f"The posterior of {parameter.name} piles up on its prior's {side} bound, "
                     f"{bound:g}, so the estimates may be held there. Widen the prior and run again."

@@ -14,14 +14,16 @@ from coalfit.errors import CoalfitError
 from coalfit.model import Model
 from coalfit.report import Result
 from coalfit.run import Run
+from coalfit.run.checks import require_mutation_rate, warn_of_unequal_rates
 from coalfit.tables.building import build_table
-from coalfit.tables.recipe import Recipe, require_mutation_rate
+from coalfit.tables.recipe import Recipe
 from coalfit.tables.storage import Table
 from coalfit_abc import references
 from coalfit_abc.adequacy import PREDICTIVE_SIMULATIONS, fit_p_values
 from coalfit_abc.features import Inputs
 from coalfit_abc.findings import Findings
 from coalfit_abc.learning import Learner, Posterior, Training
+from coalfit_abc.linkage import tempered_choice, widened
 from coalfit_abc.observation import Observation, observe
 from coalfit_abc.presentation import present
 from coalfit_abc.refinement import region_around
@@ -36,7 +38,9 @@ def analyse(options: Abc, data: Data, models: Sequence[Model], run: Run) -> Resu
         raise CoalfitError("ABC needs a model to fit, or several to compare. Give --model.")
     given = references.match_tables(options.table, models)
     template = next(iter(given.values()), None)
+    references.require_common_rates(given, models)
     models = [references.complete_rates(m, given.get(m.name, template), run) for m in models]
+    warn_of_unequal_rates(models, run)
     for model in models:
         require_mutation_rate(model)
         _ = model.trial  # A faulty prior shows before the data are read.
@@ -84,6 +88,9 @@ def _learn(
         nothing = np.zeros((1, 0))
         point = Posterior(nothing, recipe.model.prior.transform(nothing)[0])
         posteriors, rounds = [point] * len(observed), 0
+    if (linkage := observation.design.linkage) > 1 and learner.joint:
+        choice = choice and tempered_choice(choice, linkage)
+        posteriors = [widened(posterior, recipe.model, linkage) for posterior in posteriors]
     predicted = _simulate_from(posteriors, recipe, run)
     return Findings(
         learner=options.learner,

@@ -46,14 +46,16 @@ class Part:
     """[population, group]: whether the group belongs to that sample."""
 
     @classmethod
-    def of(cls, design: Design, statistics: Sequence[SummaryStatistic], whole: Design) -> Part:
-        members = []
+    def of(cls, design: Design, statistics: Sequence[SummaryStatistic], example: Loci) -> Part:
+        """The statistics are bound to this design's part of an example of the whole."""
+        members, whole = [], example.design
         for sample in design.samples:
             alike = [
                 (g.population, g.age) == (sample.population, sample.age) for g in whole.samples
             ]
             members.append(alike & (np.cumsum(whole.haplotypes * alike) <= sample.haplotypes))
-        return cls(design, [statistic.bind(design) for statistic in statistics], np.array(members))
+        own = cls(design, (), np.array(members)).cut_from(example)
+        return cls(design, [statistic.bind(own) for statistic in statistics], np.array(members))
 
     def cut_from(self, whole: Loci) -> Loci:
         design, sites = self.design, whole.offsets[self.design.loci]

@@ -117,7 +117,7 @@ class Network:
         for mean, spread in zip(means[len(targets) :], spreads[len(targets) :], strict=True):
             nearest = np.argsort(np.square(means[lending] - mean).sum(axis=1))[:count]
             adjusted = special.ndtr((mean + spread * residuals[nearest]) * unit + centre)
-            posteriors.append(_valid_part(model, adjusted, training.quantiles[lending[nearest]]))
+            posteriors.append(valid_part(model, adjusted, training.quantiles[lending[nearest]]))
         return posteriors
 
 
@@ -125,7 +125,7 @@ def _log_loss(log_odds: np.ndarray, truth: np.ndarray) -> float:
     return float(-special.log_softmax(log_odds, axis=1)[np.arange(len(truth)), truth].mean())
 
 
-def _valid_part(model: Model, adjusted: np.ndarray, unadjusted: np.ndarray) -> Posterior:
+def valid_part(model: Model, adjusted: np.ndarray, unadjusted: np.ndarray) -> Posterior:
     """The samples that the prior allows or, if the adjustment leaves few, the neighbours."""
     adjusted = np.clip(adjusted, 1e-9, 1 - 1e-9)
     values, valid = model.prior.transform(adjusted)

@@ -13,7 +13,8 @@ import numpy as np
 from coalfit.data import Design
 from coalfit.model import Model
 from coalfit.report import Grid, Plot, Result, Section
-from coalfit.report.figures import COLOURS, draw_histories, panels, plain_log_ticks
+from coalfit.report.figures import COLOURS, panels, plain_log_ticks
+from coalfit.report.sections import models_section
 from coalfit_abc.options import PowerOptions
 
 if TYPE_CHECKING:
@@ -63,7 +64,6 @@ def present_power(
     files = {"power.tsv": Grid(header + chosen_columns, rows)}
     rates = [[*t.cells, *(t.shares(m)[m] for m in range(len(names)))] for t in trials]
 
-    graphs = {model.name: model.typical.graph for model in models}
     confusions = [[*row[:5], *row[-len(names) :]] for row in rows]
     sections = [
         Section(
@@ -77,16 +77,7 @@ def present_power(
                 for number, stat in enumerate(dict.fromkeys(trial.stat for trial in trials))
             ],
         ),
-        Section(
-            "The models",
-            [
-                Plot(
-                    "models",
-                    "Each model at the middle of its priors.",
-                    lambda f: draw_histories(f, graphs),
-                )
-            ],
-        ),
+        models_section(models),
         Section(
             "Confusion matrices",
             [

@@ -6,10 +6,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from coalfit.data import Design, Loci
+from coalfit.data.convert import convert
 from coalfit.errors import CoalfitError
 from coalfit.flags import DesignOptions, Models
 from coalfit.model import Model
@@ -17,8 +19,9 @@ from coalfit.model.expressions import Expression, parse_expression
 from coalfit.options import refuse_unknown, settings_of, take
 from coalfit.report import Result
 from coalfit.run import Run
+from coalfit.run.checks import require_mutation_rate, warn_of_unequal_rates, with_plain_rates
 from coalfit.tables.building import build_table
-from coalfit.tables.recipe import Recipe, with_plain_rates
+from coalfit.tables.recipe import Recipe
 from coalfit.tables.storage import Table
 from coalfit.workflows.infer import run_analysis
 from coalfit.workflows.inputs import open_models
@@ -30,6 +33,7 @@ from coalfit_abc.power_report import Trial, present_power
 from coalfit_abc.references import quantiles_of, table_path
 
 MAX_DESIGNS = 500
+_PILOT_LOCI = 2000
 
 
 def study_power(options: Mapping[str, Any]) -> Result:
@@ -40,18 +44,20 @@ def study_power(options: Mapping[str, Any]) -> Result:
     if len(models) < 2:
         raise CoalfitError("Power is that of telling models apart. Give --model twice or more.")
     models = [with_plain_rates(model, run) for model in models]
+    warn_of_unequal_rates(models, run)
     grid = settings_of(take(DesignGrid, options))
     designs = _designs(grid)
     binned = {text: _binnable(text, models) for text in settings.bin_by}
     whole, statistics = enclosing_design(designs), loci_statistics(run)
-    nested = Nested.of([Part.of(design, statistics, whole) for design in designs])
+    pilot = _diverse_example(models, whole, run)
+    nested = Nested.of([Part.of(design, statistics, pilot) for design in designs])
     recipes = [Recipe.prepare(model, whole, [nested], run) for model in models]
 
     def analyse() -> Result:
         rows = settings.simulations + settings.held_out
         tables = [build_table(recipe, rows, table_path(recipe, run), run) for recipe in recipes]
         with threadpool_limits(1):
-            trials = list(_trials(nested, whole, tables, settings, run))
+            trials = list(_trials(nested, pilot, tables, settings, run))
         bins = {
             (text, model.name): _held_out_values(expression, model, table, settings.held_out)
             for text, expressions in binned.items()
@@ -73,6 +79,24 @@ def _designs(grid: Mapping[str, tuple[Any, ...]]) -> list[Design]:
     return [Design.from_options(DesignOptions(**point)) for point in points]
 
 
+def _diverse_example(models: Sequence[Model], whole: Design, run: Run) -> Loci:
+    """The most diverse of a few data sets, from which the statistics choose their settings."""
+    design, seed = (
+        attrs.evolve(whole, lengths=whole.lengths[:_PILOT_LOCI]),
+        np.random.SeedSequence(0),
+    )
+    simulator, level = run.simulator([Loci])
+    examples = []
+    for model in models:
+        require_mutation_rate(model)
+        with model.blamed():
+            data_sets = simulator.simulate(model.trial.draws[:5], design, level, seed)
+            examples += [convert(data, (Loci,)) for data in data_sets]
+    example = max(examples, key=lambda loci: len(loci.positions))
+    offsets = np.pad(example.offsets, (0, whole.loci - design.loci), "edge")
+    return attrs.evolve(example, design=whole, offsets=offsets)
+
+
 def _binnable(text: str, models: Sequence[Model]) -> dict[str, Expression]:
     """The expression, for each model that has the parameters in it."""
     known = {name for model in models for name in model.prior.names}
@@ -89,19 +113,11 @@ def _held_out_values(expression: Expression, model: Model, table: Table, count: 
 
 
 def _trials(
-    nested: Nested, whole: Design, tables: Sequence[Table], settings: PowerOptions, run: Run
+    nested: Nested, pilot: Loci, tables: Sequence[Table], settings: PowerOptions, run: Run
 ) -> Iterator[Trial]:
     """Train on each design in turn, and test on each table's first rows."""
     learner, held_out = settings.make_learner(), settings.held_out
-    no_sites = Loci(
-        whole,
-        offsets=np.zeros(whole.loci + 1, np.int64),
-        positions=np.zeros(0, np.uint32),
-        counts=np.zeros((len(whole.samples), 0), np.uint16),
-    )
-    for number, (part, layout) in enumerate(
-        zip(nested.parts, nested.columns(no_sites), strict=True)
-    ):
+    for number, (part, layout) in enumerate(zip(nested.parts, nested.columns(pilot), strict=True)):
         everything = list(zip(part.statistics, layout, strict=True))
         for group in [[one] for one in everything] if settings.each_stat else [everything]:
             statistics, places = zip(*group, strict=True)

@@ -10,12 +10,11 @@ import attrs
 import numpy as np
 
 from coalfit.report import Grid, Plot, Result, Section
-from coalfit.report.figures import draw_histories
+from coalfit.report.sections import data_section, models_section
 from coalfit_abc import plots
-from coalfit_abc.adequacy import SIGNIFICANCE, bounds_reached
+from coalfit_abc.adequacy import SIGNIFICANCE
+from coalfit_abc.cautions import cautions
 from coalfit_abc.findings import Findings
-
-_MOST_IN_LAST_BIN = 0.05
 
 
 def present(findings: Findings) -> Result:
@@ -68,7 +67,7 @@ def present(findings: Findings) -> Result:
         overview=overview,
         sections=list(_sections(findings)),
         files=files,
-        warnings=list(_warnings(findings)),
+        warnings=list(cautions(findings)),
     )
 
 
@@ -102,57 +101,21 @@ def _individuals(findings: Findings) -> tuple[dict[str, Any], Grid]:
         rows.append(
             [label, best, models[best]["fit_p_value"]]
             + [figures["probability"] for figures in models.values()]
+            + [findings.model.name]
             + [value for estimate in parameters.values() for value in estimate.values()]
         )
     header = ["individual", "best_model", "fit_p_value", *(f"probability_{m}" for m in models)]
-    header += [name + end for name in parameters for end in ("", "_low", "_high")]
+    header += ["parameters_of"] + [
+        name + end for name in parameters for end in ("", "_low", "_high")
+    ]
     return entries, Grid(header, rows)
-
-
-def _warnings(findings: Findings) -> Iterator[str]:
-    fit, predictive = np.median(findings.fit, axis=0), np.median(findings.predictive_fit)
-    name = findings.model.name
-    consequence = (
-        "Do not trust the probabilities or the intervals. Check the mutation rate and the callable "
-        "positions, widen the priors, or add models."
-    )
-    if fit.max() < SIGNIFICANCE:
-        yield (
-            "No model fits: the data lie outside what every model produces (goodness-of-fit "
-            f"p ≤ {fit.max():.2g}). {consequence}"
-        )
-    elif min(fit[findings.best], predictive) < SIGNIFICANCE:
-        yield (
-            f"{name} does not fit: the data lie outside what it produces (goodness-of-fit p = "
-            f"{fit[findings.best]:.2g}, posterior predictive p = {predictive:.2g}). {consequence}"
-        )
-    yield from bounds_reached(findings.model, findings.values)
-    for summary in findings.observation.summaries[0]:
-        if "cap" in summary.settings:
-            share = (summary.values[..., -1] / summary.values.sum(axis=-1)).max()
-            if share > _MOST_IN_LAST_BIN:
-                yield (
-                    f"{share:.0%} of the loci reach the cap of {summary.statistic}, which wastes "
-                    f"information. Raise it with --stat {summary.statistic}:cap=N."
-                )
 
 
 def _sections(findings: Findings) -> Iterator[Section]:
     def plot(name: str, caption: str, draw: Any, *arguments: Any) -> Plot:
         return Plot(name, caption, functools.partial(draw, findings, *arguments))
 
-    yield Section(
-        "The models",
-        [
-            Plot(
-                "models",
-                "Each model at the middle of its priors.",
-                lambda figure: draw_histories(
-                    figure, {m.name: m.typical.graph for m in findings.models}
-                ),
-            )
-        ],
-    )
+    yield models_section(findings.models)
     if choice := findings.choice:
         names = [model.name for model in findings.models]
         shares = (choice.confusion / choice.confusion.sum(axis=1, keepdims=True)).tolist()
@@ -197,8 +160,14 @@ def _sections(findings: Findings) -> Iterator[Section]:
         ],
     )
     design, tally = findings.observation.design, findings.observation.tally
-    gaps = f" Missing calls leave {design.gaps.visible:.1%} of the sites, in the simulations too."
-    parts: list[Any] = [f"{design}." + (gaps if design.gaps.visible < 1 else "")]
-    if tally:
-        parts.append(Grid(["Count", "Of"], [[count, what] for what, count in tally.items()]))
-    yield Section("The data", parts)
+    remarks = [f"{design}."]
+    if design.gaps.visible < 1:
+        remarks.append(
+            f"Missing calls leave {design.gaps.visible:.1%} of the sites, in the simulations too."
+        )
+    if design.linkage > 1 and findings.joint:
+        remarks.append(
+            f"Neighbouring loci are alike, so that {design.linkage:.3g} of them are worth one "
+            "independent locus. The intervals and probabilities allow for that."
+        )
+    yield data_section(remarks, tally)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from coalfit.data import Design
-from coalfit.errors import CoalfitError
+from coalfit.errors import CoalfitError, listing
 from coalfit.flags import Rates
 from coalfit.model import Model
 from coalfit.run import Run
@@ -40,6 +40,18 @@ def match_tables(paths: Sequence[str], models: Sequence[Model]) -> dict[str, Tab
     return tables
 
 
+def require_common_rates(tables: Mapping[str, Table], models: Sequence[Model]) -> None:
+    """Refuse tables that differ in a rate which their models leave open."""
+    for name in {name for table in tables.values() for name in table.job["rates"]}:
+        silent = [tables[m.name] for m in models if m.name in tables and name not in m.rates]
+        if len({table.job["rates"].get(name) for table in silent}) > 1:
+            own = listing(f"{table.path}: {table.job['rates'].get(name)}" for table in silent)
+            raise CoalfitError(
+                f"The tables differ in {name} ({own}), which would decide between their models. "
+                "Build them with the same rates."
+            )
+
+
 def complete_rates(model: Model, template: Table | None, run: Run) -> Model:
     """Fill in the rates that nobody gave: a reused table's, or else priors that span the likely."""
     if template:
@@ -48,11 +60,18 @@ def complete_rates(model: Model, template: Table | None, run: Run) -> Model:
                 f"{template.path} gives all loci one mutation rate. Real loci vary, which can pass "
                 f'for history: build tables with --rate-variation "{RATE_VARIATION_PRIOR}".'
             )
+        unlinked = template.job["rates"]["recombination_rate"] == "0"
+        if "recombination_rate" not in model.rates and unlinked:
+            run.warn(
+                f"The loci of {template.path} do not recombine. If yours do, build tables with "
+                "--recombination-rate; if not, give --recombination-rate 0."
+            )
         model = model.with_default_rates(Rates(**template.job["rates"]))
     if "mutation_rate" in model.rates and "recombination_rate" not in model.rates:
         run.warn(
             "No --recombination-rate was given, so it is estimated, between 0 and twice the "
-            "mutation rate. A known value gives a faster and sharper answer."
+            "mutation rate. If it may be higher, the other estimates are biased: give its value "
+            "or a wider prior."
         )
         model = model.with_rates(Rates(recombination_rate=RECOMBINATION_PRIOR))
     return model.with_default_rates(Rates(rate_variation=RATE_VARIATION_PRIOR))

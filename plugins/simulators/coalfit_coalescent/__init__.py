@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
     from coalfit.model import Draw, Model
 
-UNSUPPORTED = ("size_function: linear", "selfing_rate", "cloning_rate")
-
 
 @attrs.frozen(kw_only=True)
 class Coalescent:
@@ -29,7 +27,7 @@ class Coalescent:
         from coalfit.model.features import refuse_features
 
         for draw in model.trial.draws:
-            refuse_features(draw.graph, self.name, UNSUPPORTED)
+            refuse_features(draw.graph, self.name)
 
     def simulate(
         self, draws: Sequence[Draw], design: Design, level: type, seed: np.random.SeedSequence
@@ -42,7 +40,7 @@ class Coalescent:
         rng = np.random.default_rng(seed)
         sampler = LocusSampler(design)
         for draw in draws:
-            refuse_features(draw.graph, self.name, UNSUPPORTED)
+            refuse_features(draw.graph, self.name)
             yield sampler.simulate(draw, rng)
 
 

@@ -14,12 +14,10 @@ from coalfit.model import Draw
 from coalfit.model.features import refuse_features
 from coalfit.toolkit.epochs import epoch_table
 
-UNSUPPORTED = ("size_function: linear", "selfing_rate", "cloning_rate")
-
 
 def demography_of(graph: demes.Graph) -> msprime.Demography:
     """msprime's form of a graph, unless it would change the graph's meaning."""
-    refuse_features(graph, "msprime", UNSUPPORTED)
+    refuse_features(graph, "msprime")
     for pulse in graph.pulses:
         if pulse.time == graph[pulse.dest].start_time:
             raise CoalfitError(

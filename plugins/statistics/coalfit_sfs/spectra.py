@@ -1,45 +1,135 @@
-"""Spectra from allele counts. The cell with no copies counts the monomorphic bases."""
+"""Spectra from allele counts. The first cell of each holds its monomorphic bases."""
+
+from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from coalfit.data import Loci
+from coalfit.data import Design, Summary
+from coalfit.options import settings_of
+from coalfit_sfs.projection import MOST_AVERAGED_CELLS, average_projection, random_projection
+from coalfit_sfs.statistic import MAX_CELLS, Sfs, joint_cells, too_many_cells
 
-Axes = dict[str, Sequence[Any]]
-
-
-def joint_spectrum(loci: Loci, folded: bool) -> tuple[np.ndarray, Axes]:
-    """An axis for each population."""
-    axes: Axes = {sample.population: range(sample.haplotypes + 1) for sample in loci.design.samples}
-    return _spectrum(loci, list(range(len(loci.counts))), folded), axes
+MAX_PAIRWISE_CELLS = 20 * MAX_CELLS
 
 
-def pairwise_spectra(loci: Loci, folded: bool) -> tuple[np.ndarray, Axes]:
-    """[pair, first, second], padded with zeros to the largest sample. Each pair folds alone."""
-    names, size = loci.design.populations, int(loci.design.haplotypes.max()) + 1
-    pairs = list(itertools.combinations(range(len(names)), 2))
-    values = np.zeros((len(pairs), size, size))
-    for padded, pair in zip(values, pairs, strict=True):
-        spectrum = _spectrum(loci, list(pair), folded)
-        padded[: spectrum.shape[0], : spectrum.shape[1]] = spectrum
-    labels = [f"{names[first]}-{names[second]}" for first, second in pairs]
-    return values, {"pair": labels, "first": range(size), "second": range(size)}
+class Counts(NamedTuple):
+    """Sites that have enough calls in the populations of one spectrum, sorted by block."""
+
+    copies: np.ndarray
+    """[population, site]"""
+    called: np.ndarray | None
+    """[population, site], unless all sites have just the haplotypes wanted."""
+    weights: np.ndarray | None
+    """How many sites each stands for, unless all stand for one."""
+    offsets: np.ndarray
+    """Block b owns sites `offsets[b]:offsets[b + 1]`."""
+    bases: np.ndarray
+    """Of each block, monomorphic or not."""
 
 
-def _spectrum(loci: Loci, populations: list[int], folded: bool) -> np.ndarray:
-    shape = tuple(loci.design.haplotypes[populations] + 1)
-    cells = np.ravel_multi_index(tuple(loci.counts[populations]), shape)
-    flat = np.bincount(cells, minlength=int(np.prod(shape))).astype(float)
-    flat[-1] = 0  # Sites that do not vary among these populations.
-    bases = round(loci.design.length_array.sum() * loci.design.gaps.visible)
-    flat[0] = max(bases - flat[1:].sum(), 0)
-    return fold(flat.reshape(shape)) if folded else flat.reshape(shape)
+def groups_of(populations: int, pairwise: bool | None) -> list[list[int]]:
+    """The populations of each spectrum."""
+    members = range(populations)
+    return list(map(list, itertools.combinations(members, 2))) if pairwise else [list(members)]
+
+
+def shape_of(haplotypes: Sequence[int], pairwise: bool | None) -> tuple[int, ...]:
+    """Pairs are padded with zeros to the largest sample."""
+    if not pairwise:
+        return tuple(count + 1 for count in haplotypes)
+    return len(groups_of(len(haplotypes), True)), max(haplotypes) + 1, max(haplotypes) + 1
+
+
+def summarise(groups: Sequence[Counts], design: Design, statistic: Sfs, **more: Any) -> Summary:
+    """The spectrum of each group of populations, as one summary."""
+    sizes, names = design.haplotypes.tolist(), design.populations
+    shape = shape_of(sizes, statistic.pairwise)
+    members = groups_of(len(sizes), statistic.pairwise)
+    labels: list[Sequence[Any]] = [range(length) for length in shape]
+    if statistic.pairwise:
+        if np.prod(shape) > MAX_PAIRWISE_CELLS:
+            raise too_many_cells(int(np.prod(shape)))
+        names = "pair", "first", "second"
+        labels[0] = ["-".join(design.populations[p] for p in pair) for pair in members]
+    elif joint_cells(sizes) > MAX_CELLS:
+        more["cells"], more["blocks"] = _sparse_blocks(groups[0], sizes, statistic)
+
+    def of_block(block: int) -> np.ndarray:
+        if not statistic.pairwise:
+            return _dense(groups[0], block, sizes, statistic)
+        padded = np.zeros(shape)
+        for target, counts, (first, second) in zip(padded, groups, members, strict=True):
+            own = _dense(counts, block, [sizes[first], sizes[second]], statistic)
+            target[: sizes[first] + 1, : sizes[second] + 1] = own
+        return padded
+
+    count = len(groups[0].bases)
+    if "cells" in more:
+        values = more["blocks"].sum(axis=0)
+    elif count > 1:
+        from scipy import sparse
+
+        rows = [sparse.csr_array(of_block(block).reshape(1, -1)) for block in range(count)]
+        more["blocks"] = sparse.vstack(rows, format="csr")
+        values = more["blocks"].sum(axis=0).reshape(shape)
+    else:
+        values = of_block(0)
+    if count == 1:
+        more["blocks"] = None
+    settings = {**settings_of(statistic), "blocks": count if count > 1 else 0}
+    return Summary(
+        Sfs.name, values, dict(zip(names, labels, strict=True)), settings, design, **more
+    )
+
+
+def _dense(counts: Counts, block: int, sizes: list[int], statistic: Sfs) -> np.ndarray:
+    own, shape = slice(*counts.offsets[block : block + 2]), shape_of(sizes, False)
+    copies = counts.copies[:, own]
+    weights = None if counts.weights is None else counts.weights[own]
+    if counts.called is not None and joint_cells(sizes) <= MOST_AVERAGED_CELLS:
+        flat = average_projection(copies, counts.called[:, own], weights, sizes)
+    else:
+        if counts.called is not None:
+            copies = random_projection(copies, counts.called[:, own], sizes, block)
+        cells = np.ravel_multi_index(tuple(copies), shape)
+        flat = np.bincount(cells, weights, joint_cells(sizes)).astype(float)
+    flat[0] = flat[-1] = 0
+    if statistic.monomorphic:
+        flat[0] = max(counts.bases[block] - flat.sum(), 0)
+    return fold(flat.reshape(shape)) if statistic.folded else flat.reshape(shape)
 
 
 def fold(spectrum: np.ndarray) -> np.ndarray:
     """Move each site to the cell of its minor allele in the pooled sample. Ties split in half."""
-    copies = np.indices(spectrum.shape).sum(axis=0)
-    return (spectrum + np.flip(spectrum)) * np.heaviside(copies.max() - 2 * copies, 0.5)
+    copies = sum(np.indices(spectrum.shape, sparse=True))
+    return (spectrum + np.flip(spectrum)) * _minor_share(copies, np.max(copies))
+
+
+def _minor_share(copies: Any, haplotypes: int) -> np.ndarray:
+    return np.heaviside(haplotypes - 2 * copies, 0.5)
+
+
+def _sparse_blocks(counts: Counts, sizes: list[int], statistic: Sfs) -> tuple[np.ndarray, Any]:
+    """The cells that hold any site, and each block's count in them."""
+    from scipy import sparse
+
+    copies, total, blocks = counts.copies, sum(sizes), np.arange(len(counts.bases))
+    if counts.called is not None:
+        copies = random_projection(copies, counts.called, sizes, 0)
+    block, pooled = np.repeat(blocks, np.diff(counts.offsets)), copies.sum(axis=0, dtype=np.int64)
+    weights = ((pooled > 0) & (pooled < total)) * (1 if counts.weights is None else counts.weights)
+    left = np.maximum(counts.bases - np.bincount(block, weights, len(blocks)), 0)
+    parts = [(np.zeros((len(sizes), len(blocks))), blocks, left * bool(statistic.monomorphic))]
+    if statistic.folded:
+        minor = _minor_share(pooled, total)
+        parts.append((np.array(sizes)[:, None] - copies, block, weights * (1 - minor)))
+        weights = weights * minor
+    parts.append((copies, block, weights))
+    listed = [(c[:, w > 0].T.astype(np.uint16), b[w > 0], w[w > 0]) for c, b, w in parts]
+    places, block, weights = map(np.concatenate, zip(*listed, strict=True))
+    cells, column = np.unique(places, axis=0, return_inverse=True)
+    return cells, sparse.csr_array((weights, (block, column)), (len(blocks), len(cells)), float)

@@ -85,6 +85,23 @@ def test_otherwise_simulations_get_the_same_gaps(tmp_path, keep, haplotypes):
     assert_unbiased(loci)
 
 
+def test_fixed_differences_that_a_missing_call_hides_are_allowed_for(tmp_path):
+    """Most sites are fixed between two genomes, and vanish from the file if the carrier is missing.
+
+    Judging by the sites that remain would give 0.8 or more.
+    """
+    history = graph("""demes:
+      - {name: root, epochs: [{start_size: 5000, end_time: 50000}]}
+      - {name: A, ancestors: [root], epochs: [{start_size: 10000}]}
+      - {name: B, ancestors: [root], epochs: [{start_size: 10000}]}""")
+    counts = simulate(history, design("A=2,B=2", LOCI, LENGTH), mutation_rate=RATE).counts.T
+    missing = np.random.default_rng(1).random(counts.shape) < 0.2
+    positions = np.arange(len(counts)) * (LOCI * LENGTH // len(counts))
+    popmap = write(tmp_path / "map", "s0 A\ns1 B\n")
+    loci = read(tmp_path, positions, counts, missing, popmap=popmap)
+    assert loci.design.gaps.visible == pytest.approx(0.64, abs=0.03)
+
+
 def test_whole_loci_that_go_missing_do_so_in_simulations_too(tmp_path):
     locus, positions, dosages = genome(4)
     missing = (np.random.default_rng(1).random((LOCI, 4)) < 0.1)[locus]

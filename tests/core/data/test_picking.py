@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 import coalfit
 from coalfit import CoalfitError
-from coalfit.data import intervals
-from helpers import vcf_text, write
+from coalfit.data import Loci, intervals
+from coalfit.data.subsets import take_loci
+from helpers import TWO_POPULATIONS, design, vcf_text, write
 
 SAMPLES = ["a1", "b1", "c1", "a2", "b2"]
 POPULATIONS = {"B": [1, 4], "A": [0, 3], "C": [2]}
@@ -180,3 +181,27 @@ def test_selections_that_misfit(vcf, tmp_path, options, message):
         vcf = write(tmp_path / "y.vcf", vcf_text(["a", "b"], [("1", 5, "0/0 0/1")], {"1": 100}))
     with pytest.raises(CoalfitError, match=message or "split an unphased individual"):
         sites_per_locus(vcf, assume_callable=True, **options)
+
+
+@pytest.mark.parametrize("run_length", [1, 3])
+def test_linkage_is_the_factor_by_which_alike_neighbours_raise_the_variance(run_length):
+    """Loci that come in identical threes are worth a third as many."""
+    sites = np.repeat(np.random.default_rng(1).geometric(0.3, 6000 // run_length), run_length)
+    offsets = np.r_[0, np.cumsum(sites)]
+    loci = Loci(design(2, 6000), offsets, np.zeros(offsets[-1]), np.ones((1, offsets[-1])))
+    assert take_loci(loci, 6000).design.linkage == pytest.approx(run_length, rel=0.15)
+    assert take_loci(loci, 2000).design.linkage == 1
+
+
+@pytest.mark.parametrize(("length", "warns"), [(2_100_000, False), (5_000_000, True)])
+def test_a_long_empty_stretch_assumed_callable_is_challenged(tmp_path, capsys, length, warns):
+    records = [("1", position, "0/1") for position in range(1, 2_000_000, 1000)]
+    path = write(tmp_path / "x.vcf", vcf_text(["s"], records, {"1": length}))
+    coalfit.stat("fdss", path, assume_callable=True, quiet=True)
+    assert ("--assume-callable looks wrong: 3,001,000 bases" in capsys.readouterr().err) == warns
+
+
+def test_a_tree_sequence_gives_its_samples_ages(tmp_path):
+    layout = {"haplotypes": "A=4,B=2@3000", "loci": 5, "mutation_rate": 1e-8, "quiet": True}
+    coalfit.simulate(TWO_POPULATIONS[0], set="T_split=9000", output=tmp_path / "x.trees", **layout)
+    assert str(coalfit.stat("fdss", tmp_path / "x.trees").design.samples) == "A=4,B=2@3000"

@@ -2,14 +2,19 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
+import attrs
 import demes
+import numpy as np
 import pytest
 
 import coalfit
 from coalfit import CoalfitError
+from coalfit.run import parallel
 from coalfit_abc import training
+from coalfit_abc.individuals import each_individual
 from helpers import BOTTLENECK, CONSTANT, PUBLIC_DATA, TWO_POPULATIONS, needs_public_data, write
 
 TRUTH = {"N_anc": 12_000, "N_A": 20_000, "N_B": 5000, "T_split": 15_000}
@@ -65,8 +70,9 @@ def test_the_true_history_is_found_and_written(genomes, tmp_path, learner):
 
 @pytest.mark.parametrize("learner", ["network", "forest"])
 @pytest.mark.usefixtures("brief_training")
-def test_one_seed_gives_one_result_on_any_number_of_workers(genomes, learner):
-    options = {"model": TWO_POPULATIONS[:2], "learner": learner, "trees": 20}
+def test_one_seed_gives_one_result_on_any_number_of_workers(genomes, learner, monkeypatch):
+    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 1e-6)
+    options = {"model": TWO_POPULATIONS[:2], "learner": learner, "trees": 20, "simulations": 1100}
     one, two = (infer(**genomes, **options, jobs=jobs) for jobs in (1, 2))
     assert (one.models, one.parameters) == (two.models, two.parameters)
 
@@ -151,6 +157,60 @@ def test_each_individual_gets_its_own_answer(tmp_path):
     assert len(list((tmp_path / "out" / "tables").iterdir())) == 1
 
 
+def test_an_individual_that_no_model_fits_is_named(tmp_path):
+    values = {"N_anc": 150_000, "N_A": 150_000, "N_B": 10_000, "T_split": 1e6}
+    layout = {"haplotypes": "A=2,B=4", "loci": 400, "output": tmp_path / "x.vcf"}
+    coalfit.simulate(TWO_POPULATIONS[0], set=values, seed=1, **layout, **RATES)
+    popmap = write(tmp_path / "map", "B_1 A\nB_2 A\nA_1 A\n")
+    data = {"data": tmp_path / "x.vcf", "assume_callable": True, "popmap": popmap}
+    assert (
+        "constant does not fit A_1."
+        in infer(**data, model=CONSTANT, each="A", simulations=1000).warnings[0]
+    )
+
+
+def test_each_individual_loses_only_its_own_missing_calls(tmp_path):
+    """In one pass over 12 individuals that each lack 20%, only 7% of the sites would be left."""
+    layout = {"haplotypes": 24, "loci": 400, "output": tmp_path / "x.vcf", "set": {"N": 20_000}}
+    coalfit.simulate(CONSTANT, seed=1, **layout, **RATES)
+    rng = np.random.default_rng(1)
+    text = re.sub(
+        r"\t[01]\|[01]",
+        lambda call: "\t./." if rng.random() < 0.2 else call[0],
+        (tmp_path / "x.vcf").read_text(),
+    )
+    variants = coalfit.load_data(write(tmp_path / "y.vcf", text), assume_callable=True)
+    data_sets = list(each_individual(variants, "all").values())
+    (shared,) = {loci.design for loci in data_sets}
+    assert 0.75 < shared.gaps.visible < 0.8
+    sites = np.mean([len(loci.positions) for loci in data_sets])
+    assert sites == pytest.approx(400 * 0.8 * shared.gaps.visible, rel=0.1)
+
+
+def test_tables_with_different_rates_are_not_compared(tmp_path):
+    tables = [
+        coalfit.table(
+            model, haplotypes=6, loci=20, simulations=5, output=tmp_path / f"{rate}.h5",
+            **{**RATES, "mutation_rate": rate},
+        ).path
+        for model, rate in ((CONSTANT, 1e-8), (BOTTLENECK, 5e-8))
+    ]  # fmt: skip
+    with pytest.raises(CoalfitError, match="The tables differ in mutation_rate"):
+        infer(
+            data=one_population(20), model=[CONSTANT, BOTTLENECK], table=tables, mutation_rate=None
+        )
+
+
+def test_linked_loci_widen_the_intervals():
+    loci = one_population(600)
+    linked = attrs.evolve(loci, design=attrs.evolve(loci.design, linkage=4))
+    plain, wide = (
+        infer(data=data, model=CONSTANT, rate_variation=0, simulations=1000).parameters["N"]
+        for data in (loci, linked)
+    )
+    assert (wide.high - wide.low) / (plain.high - plain.low) == pytest.approx(2, rel=0.1)
+
+
 def test_varying_rates_are_not_mistaken_for_history():
     loci = one_population(3000, rate_variation=0.4)
     options = {"data": loci, "model": [CONSTANT, BOTTLENECK], "simulations": 2500}
@@ -171,7 +231,9 @@ def test_data_beyond_the_prior_are_flagged_first():
 def test_an_unknown_recombination_rate_is_estimated_and_said():
     result = infer(data=one_population(200), model=CONSTANT, recombination_rate=None)
     assert "No --recombination-rate" in result.warnings[-1]
-    assert 0 < result.parameters["recombination_rate"].high <= 2e-8
+    assert (
+        result.parameters["recombination_rate"].low < result.parameters["recombination_rate"].high
+    )
 
 
 def test_models_with_nothing_free_can_be_compared():

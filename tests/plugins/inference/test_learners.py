@@ -131,7 +131,9 @@ def test_only_a_posterior_that_presses_on_a_bound_is_flagged(model_with):
     rng, model = np.random.default_rng(1), model_with(N="uniform(500, 50000)", cv="uniform(0, 1)")
 
     def flagged(sizes):
-        return " ".join(bounds_reached(model, np.c_[sizes, rng.exponential(0.01, 2000)]))
+        return " ".join(
+            bounds_reached(model, np.c_[(sizes - 500) / 49_500, rng.exponential(0.01, 2000)])
+        )
 
     assert "N piles up on its prior's upper bound, 50000" in flagged(
         50_000 - rng.exponential(900, 2000)

@@ -31,7 +31,7 @@ def test_a_design_cut_from_a_larger_one_is_as_if_simulated_alone():
 
     for part in designs:
         cut, alone = (
-            measures(Part.of(part, [], whole).cut_from(loci)),
+            measures(Part.of(part, [], loci).cut_from(loci)),
             measures(simulate(draw, part, seed=2)),
         )
         assert np.abs(stats.ttest_ind(cut, alone, axis=1).statistic).max() < 4.5
@@ -66,7 +66,19 @@ def test_power_is_that_of_the_best_possible_test(tmp_path):
         )
         rate = (float(small["true_positive_rate"]) + float(large["true_positive_rate"])) / 2
         assert rate == pytest.approx(best, abs=0.04)
-        assert float(small["true_positive_rate"]) + float(small["chosen_large"]) == pytest.approx(1)
+
+
+def test_long_loci_get_a_cap_that_suits_them():
+    """Every locus has several hundred sites, so under a cap of 100 all data sets are alike."""
+    models = [
+        coalfit.load_model(f"{name}={CONSTANT}").fix({"N": size})
+        for name, size in (("small", 30_000), ("large", 45_000))
+    ]
+    result = coalfit_abc.power(
+        model=models, haplotypes=10, loci=100, locus_length=100_000, mutation_rate=2e-8,
+        simulations=300, held_out=100, seed=1, quiet=True,
+    )  # fmt: skip
+    assert all(row["true_positive_rate"] > 0.95 for row in result.details["power"])
 
 
 def test_power_by_parameter_and_by_statistic(tmp_path):

@@ -40,7 +40,7 @@ def test_the_spectrum_is_tskits(genealogies):
 
 
 def test_pairwise_spectra_are_padded_and_folded_alone(genealogies):
-    summary = coalfit.stat("sfs", genealogies, pairwise=True)
+    summary = coalfit.stat("sfs", genealogies, pairwise=True, folded=True)
     assert summary.axes["pair"] == ["YRI-CEU", "YRI-CHB", "CEU-CHB"]
     unfolded, folded = spectrum(genealogies, SETS[:2]), summary.values[0]
     assert folded[1, 1] == unfolded[1, 1] + unfolded[3, 1]

@@ -1,0 +1,184 @@
+"""A spectrum from each level of data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from coalfit.data import Design, Loci, Summary, Variants
+from coalfit.data.visibility import Visibility
+from coalfit.errors import CoalfitError
+from coalfit.flags import Sample
+from coalfit.options import settings_of
+from coalfit_sfs.blocks import TILE_BASES, Tiles, cut_blocks
+from coalfit_sfs.projection import best_sizes, sites_kept
+from coalfit_sfs.reading import Sites, read_sites
+from coalfit_sfs.spectra import Counts, groups_of, summarise
+from coalfit_sfs.statistic import Sfs
+
+_PREVIEW_SIZES = 8
+
+
+def from_loci(loci: Loci, statistic: Sfs) -> Summary:
+    design, copies = loci.design, loci.counts
+    offsets, bases = loci.offsets[[0, -1]], design.length_array.sum(keepdims=True)
+    if statistic.blocks:
+        tiles = Tiles.of_contigs(design.length_array, int(bases[0]))
+        tile = np.repeat(tiles.contig_starts, np.diff(loci.offsets)) + loci.positions // TILE_BASES
+        order, cuts = np.argsort(tile, kind="stable"), cut_blocks(tiles, statistic.blocks)
+        copies, offsets = copies[:, order], np.r_[np.searchsorted(tile[order], cuts), len(tile)]
+        bases = np.add.reduceat(tiles.bases, cuts, dtype=np.int64)
+    bases = np.round(bases * design.gaps.visible)
+    members = groups_of(len(copies), statistic.pairwise)
+    groups = [Counts(copies[own], None, None, offsets, bases) for own in members]
+    return summarise(groups, design, statistic, tally=loci.tally)
+
+
+def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
+    """Sites with too few calls, or no ancestral allele, are dropped with their share of bases."""
+    sites = read_sites(variants, statistic.ancestral, bool(statistic.monomorphic))
+    design = Design(_samples(variants, sites, bool(statistic.pairwise)), ())
+    cuts, all_sites = (
+        cut_blocks(sites.tiles, statistic.blocks or 1),
+        variants.source.states_callable,
+    )
+    bases = np.add.reduceat(sites.tiles.bases, cuts, dtype=np.int64).astype(float)
+    if sites.stated_bases:
+        bases *= sites.stated_bases / bases.sum()
+    variable = sites.variable
+    if bases.sum() < variable.sum():
+        raise CoalfitError(
+            f"--sequence-length {sites.stated_bases:,} is less than the {variable.sum():,} "
+            f"variable sites of {variants.source.name}. Give the bases that were sequenced."
+        )
+    block = np.searchsorted(cuts, sites.tile, side="right") - 1
+    usable = variable & (sites.polarised | bool(statistic.folded))
+    complete = sites.called >= design.haplotypes[:, None]
+    groups = []
+    for own in groups_of(len(design.samples), statistic.pairwise):
+        sizes = design.haplotypes[own, None]
+        enough = complete[own].all(axis=0)
+        kept = np.flatnonzero(enough & usable)
+        if not len(kept):
+            raise _no_sites(variants, [design.samples[p] for p in own], sites)
+        if all_sites:
+            left = bases - np.bincount(block[~enough], sites.repeats[~enough], len(bases))
+        else:
+            left = bases * _share_with_enough_calls(sites, complete, own)
+        called = sites.called[own].take(kept, axis=1)
+        groups.append(
+            Counts(
+                sites.copies[own].take(kept, axis=1),
+                None if (called == sizes).all() else called,
+                None,
+                np.searchsorted(block[kept], np.arange(len(bases) + 1)),
+                left * (len(kept) / (enough & variable).sum()),
+            )
+        )
+    kept_count = round(np.mean([counts.copies.shape[1] for counts in groups]))
+    for_a_pair = " for the mean pair" if statistic.pairwise else ""
+    tally = sites.tally.copy()
+    tally["callable bases"] = round(bases.sum()) if statistic.monomorphic else 0
+    tally["sites with no usable ancestral allele"] = int((variable & ~usable).sum())
+    tally[f"sites with too few calls{for_a_pair}"] = int(usable.sum()) - kept_count
+    return summarise(
+        groups,
+        design,
+        statistic,
+        tally={f"sites kept{for_a_pair}": kept_count, **+tally},
+        notes=_preview(sites, design.samples),
+    )
+
+
+def _share_with_enough_calls(sites: Sites, complete: np.ndarray, own: list[int]) -> float:
+    if complete[own].all():
+        return 1.0
+    visibility = Visibility(own)
+    visibility.add(sites.copies, sites.called, complete)
+    return visibility.share()
+
+
+def _samples(variants: Variants, sites: Sites, pairwise: bool) -> Sequence[Sample]:
+    wanted = variants.selection.haplotypes
+    if wanted:
+        return variants.samples([sample.haplotypes for sample in wanted])
+    if not sites.variable.any():
+        raise _no_sites(variants, [], sites)
+    members = variants.populations.values()
+    ploidies = [min(variants.source.ploidies[name] for name in own) for own in members]
+    sizes = best_sizes(sites.called[:, sites.variable], ploidies, pairwise)
+    if not all(sizes):
+        raise CoalfitError(
+            f"No variable site of {variants.source.name} is called in the population "
+            f'"{list(variants.populations)[sizes.index(0)]}". List the others in --haplotypes.'
+        )
+    return variants.samples(sizes)
+
+
+def _no_sites(variants: Variants, samples: Sequence[Sample], sites: Sites) -> CoalfitError:
+    name = variants.source.name
+    if not sites.variable.any():
+        return CoalfitError(f"No site of {name} varies in the selection. Check the map and masks.")
+    advice = f"No variable site of {name} has enough calls for {', '.join(map(str, samples))}. "
+    advice += "Ask for fewer with --haplotypes."
+    everyone = [Sample(population, 0) for population in variants.populations]
+    return CoalfitError("\n".join([advice, *_preview(sites, everyone)]))
+
+
+def _preview(sites: Sites, samples: Sequence[Sample]) -> list[str]:
+    """What each population alone would keep at several sample sizes, if any call is missing."""
+    called = sites.called[:, sites.variable]
+    if (called == called[:, :1]).all():
+        return []
+    lines = ["The share of sites with enough calls, by haplotypes. --haplotypes sets the sizes."]
+    for sample, own in zip(samples, called, strict=True):
+        kept = np.r_[sites_kept(own), np.zeros(sample.haplotypes + 1)] / len(own)
+        steps = np.linspace(0, own.max(), _PREVIEW_SIZES + 1)
+        sizes = sorted({*(steps // 2 * 2).astype(int).tolist(), sample.haplotypes} - {0})
+        cells = (f"{n}: {kept[n]:.0%}" + " (used)" * (n == sample.haplotypes) for n in sizes)
+        lines.append(f"{sample.population}  {',  '.join(cells)}")
+    return ["\n".join(lines)]
+
+
+def from_summary(summary: Summary, statistic: Sfs, samples: Sequence[Sample] = ()) -> Summary:
+    """A stored spectrum with other settings, or for some of its populations in smaller samples."""
+    stored, settings = summary.design, summary.settings
+    design = attrs.evolve(stored, samples=samples or stored.samples)
+    if design == stored and settings_of(statistic).items() <= settings.items():
+        return summary
+    order = [stored.populations.index(name) for name in design.populations]
+    same_cells = design.haplotypes.tolist() == stored.haplotypes[order].tolist()
+    same_cells &= len(order) == len(stored.samples) and statistic.pairwise == settings["pairwise"]
+    if settings.get("masked") and not same_cells:
+        raise CoalfitError(
+            "This spectrum has masked cells, so it cannot be projected or split into pairs. Use "
+            "it whole, or start from an unmasked one."
+        )
+    values = summary.values.reshape(1, -1)
+    if statistic.blocks and summary.blocks is not None:
+        listed = summary.blocks.tocoo()
+        (block, column), weights, count = listed.coords, listed.data, statistic.blocks
+    else:
+        (block, column), weights, count = np.nonzero(values), values[values != 0], 1
+    if summary.cells is None:
+        places = np.array(np.unravel_index(column, summary.values.shape))
+    else:
+        places = summary.cells[column].T
+
+    groups = []
+    for number, own in enumerate(groups_of(len(order), statistic.pairwise)):
+        axes = [order[p] for p in own]
+        rows = places[0] == number if settings["pairwise"] else slice(None)
+        copies = places[1:, rows] if settings["pairwise"] else places[axes]
+        called = np.broadcast_to(stored.haplotypes[axes, None], copies.shape)
+        projects = (stored.haplotypes[axes] != design.haplotypes[own]).any()
+        offsets = np.searchsorted(block[rows], np.arange(count + 1))
+        bases = np.bincount(block[rows], weights[rows], count)
+        groups.append(Counts(copies, called if projects else None, weights[rows], offsets, bases))
+    made = summarise(groups, design, statistic, tally=summary.tally, notes=summary.notes)
+    if not settings.get("masked"):
+        return made
+    masked = np.array(settings["masked"])[:, order].tolist()
+    return attrs.evolve(made, settings={**made.settings, "masked": masked})
