@@ -40,7 +40,7 @@ rows$V1 <- factor(rows$V1)
 began <- proc.time()
 forest <- abcrf(V1 ~ ., rows, ntree = 500)
 answer <- predict(forest, tests[-1], rows, ntree = 500)
-cat(sum((proc.time() - began)[1:2]), as.character(answer$allocation), answer$post.prob)
+cat("\\n", sum((proc.time() - began)[1:2]), as.character(answer$allocation), answer$post.prob)
 """
 
 
@@ -66,7 +66,7 @@ def choice(run: Run) -> None:
         answer = learner.choose(inputs, observed, run)
         confidence = answer.probabilities[np.arange(len(truth)), answer.chosen]
         results[name] = time.process_time() - began, answer.chosen, confidence
-        print(f"{name} is done.", file=sys.stderr)
+        print(f"{name} took {results[name][0]:.1f} s.", file=sys.stderr)
     if rscript := common.find_peer("Rscript"):
         rows = np.concatenate(training)
         varying = np.ptp(rows, axis=0) > 0
@@ -75,7 +75,7 @@ def choice(run: Run) -> None:
             labels = np.repeat(range(3), len(values) // 3)
             np.savetxt(path, np.column_stack([labels, values[:, varying]]), "%d", ",")
         printed = subprocess.check_output([rscript, "-e", ABCRF, *paths], text=True)
-        numbers = np.array(printed.split(), dtype=float)
+        numbers = np.array(printed.splitlines()[-1].split(), dtype=float)
         results["abcrf"] = numbers[0], *np.split(numbers[1:], 2)
     common.print_table(
         ["Learner", "CPU seconds", "Error", "Brier score of the chosen model's probability"],

@@ -13,7 +13,16 @@ GROUPS = {
     **dict(
         zip(
             SHARED,
-            ["data", "rates", "running", "output", "models", "simulator", "statistics"],
+            [
+                "data",
+                "rates",
+                "running",
+                "output",
+                "models",
+                "parameters",
+                "simulator",
+                "statistics",
+            ],
             strict=True,
         )
     ),

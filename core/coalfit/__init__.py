@@ -5,7 +5,7 @@ Each command has a twin here, which takes the command's flags as keyword argumen
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 from typing import Any
 
 from coalfit.errors import CoalfitError
@@ -30,9 +30,13 @@ __all__.extend(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'coalfit' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    if not name.startswith("_") and not importlib.util.find_spec(f"coalfit.{name}"):
+        commands = importlib.import_module("coalfit.registry").installed().plugins["command"]
+        if name in commands:
+            return commands[name].function
+    raise AttributeError(f"module 'coalfit' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

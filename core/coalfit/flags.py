@@ -102,12 +102,17 @@ class Selection(DesignOptions):
     callable: tuple[str, ...] = option(
         (), "Where genotypes could be called. Several files add up.", metavar="BED", repeat=True
     )
-    exclude: tuple[str, ...] = option((), "Positions to leave out.", metavar="BED", repeat=True)
+    exclude: tuple[str, ...] = option(
+        (), "Positions to leave out: a BED, or a list of contigs.", metavar="BED", repeat=True
+    )
     assume_callable: bool = option(
         False, "Take every position of each contig that has records as callable.", boolean
     )
     sequence_length: int | None = option(
-        None, "The number of callable bases behind the data.", integer(1), metavar="BASES"
+        None,
+        "The number of callable bases behind the data, for a spectrum.",
+        integer(1),
+        metavar="BASES",
     )
     region: tuple[str, ...] = option(
         (), "Use only this contig or range (1-based).", metavar="CHR[:START-END]", repeat=True
@@ -176,6 +181,24 @@ class Models:
     )
 
 
+def _parse_assignments(value: Any) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    items = [item.partition("=") for item in re.split(r",(?=\s*\w+\s*=)", value)]
+    if not all(name.strip() and text.strip() for name, _, text in items):
+        raise ValueError("write it as NAME=VALUE.")
+    return {name.strip(): text.strip() for name, _, text in items}
+
+
+@attrs.frozen(kw_only=True)
+class Assignments:
+    """Values for some of a model's parameters."""
+
+    set: tuple[dict[str, Any], ...] = option(
+        (), "Fix a parameter.", _parse_assignments, metavar="NAME=VALUE", repeat=True
+    )
+
+
 @attrs.frozen(kw_only=True)
 class SimulatorChoice:
     """The simulator, with its options as `NAME:key=value,...`."""
@@ -194,4 +217,13 @@ class StatisticChoice:
     )
 
 
-SHARED = (Selection, Rates, Execution, Output, Models, SimulatorChoice, StatisticChoice)
+SHARED = (
+    Selection,
+    Rates,
+    Execution,
+    Output,
+    Models,
+    Assignments,
+    SimulatorChoice,
+    StatisticChoice,
+)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -66,16 +67,18 @@ def option(
 
 
 def integer(minimum: int, maximum: float = math.inf) -> Parser:
-    """A parser of whole numbers in a range. It takes `5e4` and `50_000` too."""
+    """A parser of whole numbers in a range. It takes `5e4` and `50,000` too."""
 
     def parse(value: Any) -> int:
+        if re.fullmatch(r"\d{1,3}(,\d{3})+", str(value)) and "000" in str(value):
+            value = value.replace(",", "")
         try:
             number = int(value) if str(value).isdigit() else float(value)
         except ValueError:
             number = math.nan
         if not (minimum <= number <= maximum and number % 1 == 0):
             limit = "or more" if math.isinf(maximum) else f"to {maximum:,}"
-            raise ValueError(f"give a whole number, {minimum:,} {limit}.")
+            raise ValueError(f"give one whole number, {minimum:,} {limit}.")
         return int(number)
 
     return parse

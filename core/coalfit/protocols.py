@@ -56,6 +56,47 @@ class Simulator(Protocol):
         """One data set for each draw, at a level among `produces`."""
 
 
+@attrs.frozen(eq=False)
+class Expectation:
+    """The mean of a statistic, or one unbiased estimate of it."""
+
+    values: np.ndarray
+    changes: np.ndarray
+    """[value, nudge]: how far each nudge moves them, to first order."""
+    seconds: float
+    """Roughly what it cost, worked out from the job and never timed, so that choices repeat."""
+
+
+Estimator = Callable[[int, "np.random.SeedSequence"], Expectation]
+"""Takes the number of genealogies to simulate, and a seed. Threads may call it at once."""
+
+
+@runtime_checkable
+class Expecting(Protocol):
+    """A simulator that gives the means of some statistics directly. It need produce no data."""
+
+    expects: ClassVar[tuple[str, ...]]
+    """The statistics' names."""
+    exact: ClassVar[bool]
+    """Whether its answers are free of Monte Carlo error."""
+    step: ClassVar[float]
+    """The relative size of the nudges from which it best gives changes."""
+
+    def expect(self, draw: Draw, nudged: Sequence[Draw], cells: Any) -> Estimator:
+        """Prepare for the values that `cells` describes, in the statistic's own terms.
+
+        The `nudged` draws have the same events in the same order, and slightly different numbers.
+        """
+
+
+@runtime_checkable
+class Priced(Protocol):
+    """An exact simulator that may be chosen by default, where it is the fastest."""
+
+    def seconds(self, draw: Draw, design: Design) -> float:
+        """Roughly what one answer costs; infinite where it is unavailable or unreliable."""
+
+
 class SummaryStatistic(Protocol):
     """Measures observed and simulated data in the same way."""
 

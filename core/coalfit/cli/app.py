@@ -62,7 +62,11 @@ def _callback(command: Command, with_flags: bool) -> Callable[..., None]:
     def call(**given: Any) -> None:
         positional = [given.pop("argument")] if command.argument else []
         options = {name: _single(fields[name], value) for name, value in given.items() if value}
-        print(command.function(*positional, **options))
+        try:
+            print(command.function(*positional, **options))
+        except KeyboardInterrupt:
+            typer.echo("Stopped. The same command resumes any work that was saved.", err=True)
+            raise
 
     parameters = [_parameter(field) for field in fields.values()] if with_flags else []
     if command.argument and with_flags:

@@ -3,7 +3,7 @@
 import array
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -47,6 +47,8 @@ def _read(path: str) -> Mask:
                 "puts the start before the end."
             )
         rows[contig_key(fields[0])].extend((start, end, number))
+    if header_lines and not rows:
+        raise CoalfitError(f"{path} has no row of a contig, a start and an end. Give a BED file.")
     return {key: np.array(flat, dtype=np.int64).reshape(-1, 3) for key, flat in rows.items()}
 
 
@@ -65,6 +67,21 @@ def read_mask(paths: Iterable[str]) -> Mask:
         for key, rows in _read(path).items():
             parts[key].append(rows[:, :2])
     return {key: intervals.union(*rows) for key, rows in parts.items()}
+
+
+def read_exclusions(paths: Iterable[str]) -> Mask:
+    """As `read_mask`, but a file may instead list contigs or regions, one to a line."""
+    parts = defaultdict(list)
+    for path in paths:
+        listed = all(len(fields) == 1 for fields in _uncommented(path))
+        mask = parse_regions(f[0] for f in _uncommented(path)) if listed else read_mask([path])
+        for key, rows in mask.items():
+            parts[key].append(rows)
+    return {key: intervals.union(*rows) for key, rows in parts.items()}
+
+
+def _uncommented(path: str) -> Iterator[list[str]]:
+    return (fields for _, fields in read_rows(path) if not fields[0].startswith("#"))
 
 
 def read_loci(path: str, locus_length: int | None) -> Mask:

@@ -1,15 +1,10 @@
 """Finds long stretches with no record, which speak against taking every base as callable."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import attrs
+import numpy as np
 
-if TYPE_CHECKING:
-    from coalfit.data import Block
+from coalfit.data import Block, intervals
 
-DESERT_BASES = "bases assumed callable in very long stretches with no record"
 LEAST_LENGTH = 200_000
 LEAST_SITES_LACKING = 500
 LEAST_SHARE = 0.02
@@ -26,10 +21,6 @@ class Deserts:
     lengths: list[int] = attrs.field(factory=list)
 
     def add(self, block: Block) -> None:
-        import numpy as np
-
-        from coalfit.data import intervals
-
         length = intervals.total_length(block.callable)
         self.bases, self.sites = self.bases + length, self.sites + len(block.positions)
         if block.contig != self.contig:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from coalfit.data import intervals
-from coalfit.data.bed import Mask, contig_key, parse_regions, read_mask
-from coalfit.data.deserts import DESERT_BASES, Deserts
+from coalfit.data.bed import Mask, contig_key, parse_regions, read_exclusions, read_mask
+from coalfit.data.deserts import Deserts
+from coalfit.data.doubts import DESERT_BASES
 from coalfit.data.variants import MISSING, Block, Variants
 from coalfit.errors import CoalfitError, listing
 
@@ -29,7 +30,7 @@ def callable_blocks(
     masks = {"--region": parse_regions(selection.region)} if selection.region else {}
     if listed is not None:
         masks["the callable BED"] = listed
-    excluded = read_mask(selection.exclude)
+    excluded = read_exclusions(selection.exclude)
     allowed = {key: intervals.complement(rows) for key, rows in excluded.items()}
     sites_of: Counter[str] = Counter()
     deserts = Deserts()
@@ -77,6 +78,8 @@ def callable_blocks(
                 f"The contigs of {reason} ({listing(mask, 5) or 'none'}) are not those of "
                 f"{source.name} ({listing(sites_of, 5)}). Use the same names in both."
             )
+    if absent := [key for key in masks.get("--region", ()) if key not in known]:
+        raise CoalfitError(f'--region: {source.name} has no contig "{absent[0]}". Leave it out.')
     if not tally["callable bases"]:
         raise CoalfitError(
             f"No position of {source.name} is left. Check --callable, --exclude and --region."
@@ -112,6 +115,8 @@ def _listed_as_callable(variants: Variants) -> Mask | None:
         return read_mask(selection.callable)
     if isinstance(selection.loci, str):
         return read_mask([selection.loci])
+    if source.contig_lengths and stated_length(variants) == sum(source.contig_lengths.values()):
+        return {contig_key(c): intervals.interval(0, n) for c, n in source.contig_lengths.items()}
     if source.states_callable or selection.assume_callable or selection.sequence_length:
         return None
     raise CoalfitError(

@@ -11,7 +11,7 @@ from coalfit.data.variants import VariantSource
 from coalfit.errors import CoalfitError, suggestion
 from coalfit.flags import UNNAMED, Selection
 
-_SAMPLE_HEADING = re.compile(r"(sample|ind(iv(idual)?)?|specimen)s?[ _.-]?(id|name)?|i?id|name")
+_SAMPLE_HEADING = re.compile(r"(sample|ind(iv(idual)?)?|specimen)s?[ _.-]?(id|name)?|i?id|name|v1")
 _POPULATION_HEADING = re.compile(r"(pop(ulation)?|deme|group)s?[ _.-]?(id|name|code)?")
 
 
@@ -68,7 +68,10 @@ def read_popmap(path: str, source: VariantSource, skip_absent: bool) -> dict[str
         if fields[0].startswith("#") and fields[0] not in samples:
             continue
         padded = fields + [""] * max(sample_column, population_column)
-        name, population = padded[sample_column], padded[population_column]
+        name, population = (
+            padded[sample_column],
+            re.sub(r"(^|\s+)#.*", "", padded[population_column]),
+        )
         if not name or not population:
             raise CoalfitError(
                 f'{place}: "{" ".join(fields)}" lacks a sample or a population. Give both, '
@@ -77,6 +80,8 @@ def read_popmap(path: str, source: VariantSource, skip_absent: bool) -> dict[str
         sample = _match(name, samples)
         if not sample and skip_absent:
             continue
+        if not sample and _match(population, samples):
+            raise CoalfitError(f"{place}: the sample comes second. Put it first, or add a header.")
         if not sample:
             raise CoalfitError(
                 f'{place}: sample "{name}" is not in {source.name}. '
@@ -114,7 +119,7 @@ def _find_header(
         )
         if sample and population:
             return index + 1, sample[0], population[0]
-        if sample == [0] and len(fields) == 2:
+        if sample == [0] and len(fields) > 1:
             return index + 1, 0, 1
     return 0, 0, 1
 

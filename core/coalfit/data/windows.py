@@ -59,7 +59,14 @@ def cut_windows(
             tally["sites between loci"] -= len(pending.positions)
             if len(windows.lengths):
                 yield windows
-        tally["sites between loci"] += len(pending.positions) if pending else 0
+        assert pending is not None
+        tally["sites between loci"] += len(pending.positions)
+        if listed is not None:  # The next locus may reach past the contig's end.
+            windows = _gather(pending, rows[last : last + 1])
+            tally["listed loci with no callable base"] -= len(windows.lengths)
+            tally["sites between loci"] -= len(windows.locus)
+            if len(windows.lengths):
+                yield windows
 
 
 def _spaced_bounds(

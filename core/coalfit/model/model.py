@@ -137,7 +137,7 @@ class Model:
         model = self
         for name, text in settings_of(rates).items():
             if text is not None:
-                model = model._define(name, text, flag_name(name))
+                model = model.define(name, text, flag_name(name))
         return model
 
     def with_default_rates(self, rates: Rates) -> Model:
@@ -151,10 +151,11 @@ class Model:
             if name not in self.prior.names:
                 advice = suggestion(name, self.prior.names)
                 raise CoalfitError(f'{self.source} has no parameter "{name}". {advice}')
-            model = model._define(name, value, f"--set {name}")
+            model = model.define(name, value, f"--set {name}")
         return model
 
-    def _define(self, name: str, text: object, place: str) -> Model:
+    def define(self, name: str, text: object, place: str) -> Model:
+        """This model with a parameter replaced or added. Errors in its text name the `place`."""
         names = self.prior.names
         index = names.index(name) if name in names else len(names)
         parameters = list(self.prior.parameters)
@@ -165,7 +166,10 @@ class Model:
         """The history and rates at one row of parameter values."""
         named = dict(zip(self.prior.names, values, strict=True))
         for name, limit in RATE_LIMITS.items():
-            if not 0 <= named.get(name, 0) <= limit:
+            if not 0 <= named.get(name, 0) <= limit or (name, named.get(name)) == (
+                "generation_time",
+                0,
+            ):
                 place = self.prior.parameters[self.prior.names.index(name)].place
                 raise InvalidHistory(f"{place}: {name} must lie between 0 and {limit:,}")
         graph, years = self.build(named), named.get("generation_time")
@@ -241,8 +245,10 @@ class Model:
 
     def _too_few_valid(self, rejections: Counter[str]) -> CoalfitError:
         reason = commonest_reason(rejections)
-        if not self.prior.free:
-            return CoalfitError(f"{reason}.")
+        # A fault in the history that reads the same at every draw is not one of the priors.
+        fixed = len(rejections) == 1 and not reason.endswith("does not hold")
+        if fixed or not self.prior.free:
+            return CoalfitError(f"{reason}. Correct it.")
         return CoalfitError(
             f"{reason}. That leaves fewer than one valid draw in {1 / LEAST_VALID_SHARE:,.0f} "
             f"from {self.source}. Correct it, or write a bound in terms of earlier parameters, "

@@ -29,8 +29,8 @@ def place_samples(
         if not deme.end_time <= age < deme.start_time:
             raise CoalfitError(
                 f'the sample from "{deme.name}" is {age:g} generations old, but that deme lives '
-                f"from {deme.start_time:g} to {deme.end_time:g} generations ago. Change the age, "
-                "or constrain the deme's times to include it."
+                f"from {deme.start_time:g} to {deme.end_time:g} generations ago, in at least one "
+                f"draw. Change the age, or add a constraint such as T > {age:g}."
             )
         placements.append(Placement(deme.name, age))
     return placements

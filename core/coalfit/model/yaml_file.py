@@ -42,6 +42,8 @@ class Template:
     def __call__(self, values: Mapping[str, float]) -> demes.Graph:
         with np.errstate(all="ignore"):
             filled = _fill(self.document, values)
+        if "generation_time" in values and filled.get("time_units") == "years":
+            filled.setdefault("generation_time", values["generation_time"])
         try:
             return demes.Graph.fromdict(filled)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
@@ -87,6 +89,8 @@ def read_model_file(path: str) -> Model:
         for key in root
         if key in DEMES_KEYS
     }
+    if isinstance(document.get("time_units"), str):
+        document["time_units"] = document["time_units"].lower()
     lines = {
         (kind, index): _line(items, index)
         for kind in ("deme", "migration", "pulse")
@@ -112,8 +116,9 @@ def _load(path: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f"{path} line {mark.line + 1}" if mark else path
         raise CoalfitError(
-            f"{place}: not valid YAML ({getattr(error, 'problem', None) or error}). Indent with "
-            "spaces, and put quotes around text that holds a colon or starts with a symbol."
+            f"{place}: not valid YAML ({getattr(error, 'problem', None) or error}). Close each "
+            "bracket, give each key once, indent with spaces, and put quotes around text that "
+            "holds a colon or starts with a symbol."
         ) from None
     if not isinstance(root, dict):
         raise CoalfitError(f"{path} is not a model. A model is a Demes YAML file.")

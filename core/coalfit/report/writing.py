@@ -1,12 +1,12 @@
-"""Writes a result's files."""
+"""Turns a result into the text of its files."""
 
 from __future__ import annotations
 
 import csv
 import io
 import json
+import math
 import re
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -18,31 +18,27 @@ from coalfit.model import Draw
 from coalfit.model.model import RATE_NAMES
 from coalfit.report.figures import draw_histories, render
 from coalfit.report.result import Grid, Plot, Result, Section, readable
-from coalfit.run.outputs import write_text
 
 
-def write_result(result: Result, folder: Path) -> None:
-    """Write each file whole, and `result.json` last, so that it marks a finished run."""
-    sections = list(result.sections)
+def result_files(result: Result) -> dict[str, str]:
+    """The text of each file, with `result.json` last, so that it marks a finished run."""
+    sections, files = list(result.sections), {}
     if result.history is not None:
-        write_text(folder / "model.yaml", _plain_demes(result.history))
+        files["model.yaml"] = _plain_demes(result.history)
         sections.insert(0, _history_section(result.history, result.best_model or ""))
-    for name, grid in result.files.items():
-        write_text(folder / name, tab_separated(grid))
+    files |= {name: tab_separated(grid) for name, grid in result.files.items()}
     figures = {}
     for plot in (part for section in sections for part in section.parts if isinstance(part, Plot)):
-        svg = render(plot.draw).decode()
-        write_text(folder / "figures" / f"{plot.name}.svg", svg)
+        svg = files[f"figures/{plot.name}.svg"] = render(plot.draw).decode()
         figures[plot.name] = re.sub(r"(?s)<metadata>.*?</metadata>", "", svg[svg.index("<svg") :])
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("coalfit.report", ""), autoescape=True, trim_blocks=True
     )
     environment.filters["readable"] = readable
-    page = environment.get_template("page.html").render(
+    files["report.html"] = environment.get_template("page.html").render(
         result=result, sections=sections, figures=figures, provenance=_json(result.provenance)
     )
-    write_text(folder / "report.html", page)
 
     optional = {
         "best_model": result.best_model,
@@ -57,7 +53,7 @@ def write_result(result: Result, folder: Path) -> None:
         **result.details,
         "provenance": result.provenance,
     }
-    write_text(folder / "result.json", _json(document) + "\n")
+    return {**files, "result.json": _json(document) + "\n"}
 
 
 def _json(document: Any) -> str:
@@ -80,7 +76,9 @@ def tab_separated(grid: Grid) -> str:
 def _plain_demes(history: Draw) -> str:
     rates = {name: getattr(history, name) for name in RATE_NAMES}
     document = history.graph.asdict()
-    document["metadata"] = {"coalfit": {k: v for k, v in rates.items() if v is not None}}
+    document["metadata"] = {
+        "coalfit": {k: v for k, v in rates.items() if v is not None and not math.isnan(v)}
+    }
     return demes.dumps(demes.Graph.fromdict(document))
 
 

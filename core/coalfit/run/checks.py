@@ -50,8 +50,12 @@ def check_simulation(model: Model, design: Design, simulator: Simulator, run: Ru
         )
 
 
-def warn_of_unequal_rates(models: Sequence[Model], run: Run) -> None:
-    for name in ("mutation_rate", "recombination_rate", "rate_variation"):
+def warn_of_unequal_rates(
+    models: Sequence[Model],
+    run: Run,
+    rates: Sequence[str] = ("mutation_rate", "recombination_rate", "rate_variation"),
+) -> None:
+    for name in rates:
         if len({model.rates.get(name) for model in models}) > 1:
             own = listing(f"{model.name}: {model.rates.get(name, 'none')}" for model in models)
             run.warn(

@@ -13,7 +13,7 @@ import attrs
 
 from coalfit.data import LEVELS
 from coalfit.data.convert import level_name, reachable
-from coalfit.data.deserts import DESERT_BASES
+from coalfit.data.doubts import doubts
 from coalfit.errors import CoalfitError
 from coalfit.flags import Execution, SimulatorChoice, StatisticChoice
 from coalfit.options import take
@@ -44,6 +44,8 @@ class Run:
     seed: int = attrs.field()
     directory: Path = Path()
     """Where work that can be resumed is kept."""
+    job: Mapping[str, Any] = attrs.field(factory=dict)
+    """All that decides the result, once an output folder is claimed."""
     warnings: list[str] = attrs.field(factory=list)
 
     @seed.default
@@ -70,14 +72,23 @@ class Run:
         return np.random.SeedSequence([self.seed, int.from_bytes(digest[:16])])
 
     def map(
-        self, function: Callable[[T], R], tasks: Sequence[T], label: str, threads: bool = False
+        self,
+        function: Callable[[T], R],
+        tasks: Sequence[T],
+        label: str | None = None,
+        threads: bool = False,
     ) -> Iterator[R]:
         """Results in the order of the tasks, which carry their own seeds.
 
-        Set `threads` for a function that spends its time with the GIL released.
+        Set `threads` for a function that spends its time with the GIL released. Progress
+        shows under the `label`, if there is one.
         """
         results = ordered_map(function, tasks, self.execution.jobs or available_cores(), threads)
-        return results if self.execution.quiet else tracked(results, len(tasks), label)
+        return self.track(results, len(tasks), label) if label else results
+
+    def track(self, items: Iterator[R], total: int, label: str) -> Iterator[R]:
+        """The items, with progress and time left shown as they come."""
+        return items if self.execution.quiet else tracked(items, total, label)
 
     def note(self, text: str) -> None:
         """Tell the user something in passing."""
@@ -88,12 +99,8 @@ class Run:
         """Tell the user what was kept of their data, and why the rest was not."""
         for what, count in tally.items():
             self.note(f"{count:>15,}  {what}")
-        if bases := tally.get(DESERT_BASES):
-            self.warn(
-                f"--assume-callable looks wrong: {bases:,} bases lie in very long stretches with "
-                "no record. If those are gaps in the assembly or the calls, they pass for a "
-                "bottleneck. Give --callable, or leave them out with --exclude or --region."
-            )
+        for doubt in doubts(tally):
+            self.warn(doubt)
 
     def warn(self, text: str) -> None:
         """Record something that affects how a result may be read."""

@@ -7,13 +7,14 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from coalfit.data.versions import check_version, format_tag
 from coalfit.errors import CoalfitError
+from coalfit.run import checkpoints
 from coalfit.run.context import Run
 from coalfit.run.outputs import already_exists, write_text
 
@@ -27,6 +28,8 @@ RESULT_NAMES = (
     "individuals.tsv",
     "power.tsv",
     "binned.tsv",
+    "spectrum.tsv",
+    "bootstrap.tsv",
 )
 
 
@@ -72,30 +75,50 @@ def read_job(folder: Path) -> dict[str, Any] | None:
         raise CoalfitError(f"{path} is not coalfit's. Choose another folder with -o.") from None
 
 
-def write_job(folder: Path, job: Mapping[str, Any]) -> None:
-    write_text(folder / JOB_FILE, json.dumps({"format": format_tag("job"), "job": job}, indent=1))
+def write_job(folder: Path, job: Mapping[str, Any], files: Sequence[str] = ()) -> None:
+    document = {"format": format_tag("job"), "job": job, "files": list(files)}
+    write_text(folder / JOB_FILE, json.dumps(document, indent=1))
 
 
 @contextlib.contextmanager
-def claimed_folder(output: str | None, job: Mapping[str, Any], run: Run) -> Iterator[None]:
-    """Make `output` the run's folder, or a temporary one if there is none."""
+def claimed_folder(
+    output: str | None, job: Mapping[str, Any], run: Run
+) -> Iterator[Callable[[Mapping[str, str]], None]]:
+    """Make `output` the run's folder, or a temporary one if there is none.
+
+    It gives the function that saves the result's files, by name and in order. Only then do those of
+    an earlier command go.
+    """
     if output is None:
         run.note("No output folder was given (-o), so nothing will be saved.")
         with tempfile.TemporaryDirectory() as temporary:
             run.directory = Path(temporary)
-            yield
+            yield lambda files: None
         return
     folder = run.directory = Path(output)
     stored = read_job(folder)
     results = [folder / name for name in RESULT_NAMES if (folder / name).exists()]
     if stored is None and results:
         raise CoalfitError(f"coalfit would replace {results[0]}. Choose another folder with -o.")
-    if stored is not None and not adopt(run, stored, job, folder):
-        for path in results:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-    write_job(folder, {**job, "seed": run.seed})
+    if stored is not None:
+        adopt(run, stored, job, folder)
+    job = run.job = {**job, "seed": run.seed}
+    if not results:
+        write_job(folder, job)
+
+    def save(files: Mapping[str, str]) -> None:
+        earlier = json.loads((folder / JOB_FILE).read_bytes())["files"]
+        present = {p.relative_to(folder).as_posix(): p for p in folder.glob("**/*") if p.is_file()}
+        for name in reversed(earlier):
+            if name in present:
+                present[name].unlink()
+        write_job(folder, job, list(files))
+        for name, text in files.items():
+            write_text(folder / name, text)
+        shutil.rmtree(folder / checkpoints.FOLDER, ignore_errors=True)
+
     try:
-        yield
+        yield save
     except CoalfitError:
         # A command refused before any work must not stand in the way of its correction.
         if stored is None and not any(path.is_dir() for path in folder.iterdir()):

@@ -40,10 +40,10 @@ def write_text(path: Path, text: str) -> None:
 
 
 def already_exists(path: Path, differences: str = "") -> CoalfitError:
-    detail = f" (it differs in: {differences})" if differences else ""
+    what = f"holds the output of a different command (it differs in: {differences})"
     return CoalfitError(
-        f"{path} holds the output of a different command{detail}. Choose another path with -o, "
-        "or pass --force to replace it."
+        f"{path} {what if differences else 'already exists, with different content'}. Choose "
+        "another path with -o, or pass --force to replace it."
     )
 
 

@@ -40,6 +40,9 @@ class Table:
     def __len__(self) -> int:
         return len(self.parameters)
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __str__(self) -> str:
         return (
             f"{self.path}: {len(self):,} simulations of {self.model_name}, with "

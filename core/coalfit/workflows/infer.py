@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coalfit.data import Data
-from coalfit.flags import SHARED, Models, Output, Selection
+from coalfit.errors import CoalfitError
+from coalfit.flags import SHARED, Output, Selection
 from coalfit.options import option_fields, refuse_unknown, settings_of, take
 from coalfit.report import Result
 from coalfit.run import Run
@@ -30,7 +31,7 @@ def infer(method: str, data: Source | Sequence[Source] | Data, **options: Any) -
     refuse_unknown(options, f"infer {cls.name}", cls, *OPTIONS)
     own = {key: options[key] for key in option_fields(cls) if key in options}
     plugin = run.registry.create("method", method, own)
-    models = open_models(take(Models, options).model, options)
+    models = open_models(options)
     selection = take(Selection, options)
     opened = open_data(data, selection)
     settings = {"method": plugin.name, "data": sources_of(data)}
@@ -50,9 +51,12 @@ def run_analysis(
     `settings` holds all that decides the result besides the models and the run. Any that name
     files are checksummed.
     """
-    from coalfit.report.writing import write_result
+    from coalfit.report.writing import result_files
 
     output = take(Output, options).output
+    for model in models:
+        if output and Path(model.source).resolve() == Path(output, "model.yaml").resolve():
+            raise CoalfitError(f"The result would replace {model.source}. Choose another -o.")
     values = (
         v
         for value in settings.values()
@@ -63,7 +67,7 @@ def run_analysis(
         models={m.name: {"fingerprint": m.fingerprint, "rates": m.rates} for m in models},
         inputs=checksums(value for value in values if isinstance(value, str)),
     )
-    with claimed_folder(output, job, run):
+    with claimed_folder(output, job, run) as save:
         result = analyse()
         result.warnings = [*result.warnings, *run.warnings]
         versions = {name: metadata.version(name) for name in _LIBRARIES}
@@ -75,6 +79,6 @@ def run_analysis(
             "input_checksums": job["inputs"],
         }
         if output is not None:
-            write_result(result, Path(output))
+            save(result_files(result))
             run.note(f"The report is {Path(output, 'report.html')}")
     return result

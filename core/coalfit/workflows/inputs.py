@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from coalfit.data import LEVELS, Data, Genealogies, Summary, Variants
-from coalfit.errors import CoalfitError
-from coalfit.flags import Rates, Selection
+from coalfit.data import LEVELS, Data, Genealogies, Region, Summary, Variants
+from coalfit.errors import CoalfitError, suggestion
+from coalfit.flags import Assignments, Models, Rates, Selection
 from coalfit.options import refuse_unknown, take
 from coalfit.protocols import Format, Writer
 from coalfit.registry import installed
@@ -39,9 +39,23 @@ def writer_of(path: Path, levels: tuple[type, ...], choices: str) -> Writer:
 
 def sources_of(data: Source | Sequence[Source] | Data) -> list[str]:
     """The files that `data` names, if any."""
-    if isinstance(data, LEVELS):
+    if isinstance(data := _unwrapped(data), LEVELS):
         return []
-    return [os.fspath(s) for s in ([data] if isinstance(data, str | os.PathLike) else data)]
+    rule = "Data are paths, a tree sequence, or what load_data, simulate or stat returns"
+    return [_path_of(source, rule) for source in (data if type(data) in (list, tuple) else [data])]
+
+
+def _unwrapped(data: Any) -> Any:
+    """The data that a simulation holds, or that a bare tree sequence makes."""
+    if hasattr(data, "dump_tables"):
+        return Genealogies((Region("1", (data,)),))
+    return data.data if isinstance(getattr(data, "data", None), LEVELS) else data
+
+
+def _path_of(source: Any, rule: str) -> str:
+    if not isinstance(source, str | os.PathLike):
+        raise CoalfitError(f"{rule}, not a {type(source).__name__}.")
+    return os.fspath(source)
 
 
 def load_data(data: Source | Sequence[Source], **options: Any) -> Data:
@@ -52,7 +66,7 @@ def load_data(data: Source | Sequence[Source], **options: Any) -> Data:
 
 def open_data(data: Source | Sequence[Source] | Data, selection: Selection) -> Data:
     """Open files, or apply a selection to data that are already open."""
-    if isinstance(data, LEVELS):
+    if isinstance(data := _unwrapped(data), LEVELS):
         return data if selection == Selection() else _reselect(data, selection)
     sources = sources_of(data)
     if not sources:
@@ -66,7 +80,7 @@ def open_data(data: Source | Sequence[Source] | Data, selection: Selection) -> D
             _require_file(source)
             raise CoalfitError(
                 f"No format reads {source}. Formats go by a file's ending, such as .vcf.gz; "
-                "coalfit plugins lists them."
+                "coalfit plugins lists them. If it is a model, put --model before each one."
             )
         if own != formats[0]:
             raise CoalfitError(f"{source} and {sources[0]} differ in format. Give one kind.")
@@ -99,32 +113,57 @@ def _reselect(data: Data, selection: Selection) -> Data:
 
 def load_model(model: Source | Model, **rates: Any) -> Model:
     """Open a model file, `stdpopsim:SPECIES/ID` or `FILE.py:NAME`. `NAME=` before it renames it."""
+    import demes
+
     from coalfit.model import Model
 
     refuse_unknown(rates, "load_model", Rates)
+    if isinstance(model, demes.Graph):
+        graph = model
+        model = Model(
+            name="model", source="the graph", definition=str(graph), build=lambda _: graph
+        )
     if not isinstance(model, Model):
-        source = os.fspath(model)
+        source = _path_of(model, "A model is a path, a demes.Graph or what load_model returns")
         named = None if Path(source).exists() else re.fullmatch(r"([^=]+)=(.+)", source)
         model = attrs.evolve(_read_model(named[2]), name=named[1]) if named else _read_model(source)
     return model.with_rates(Rates(**rates))
 
 
 def open_model(model: Source | Model, options: Mapping[str, Any]) -> Model:
-    """A model with the rates among a command's options."""
-    return load_model(model).with_rates(take(Rates, options))
+    """A model with the rates and the `--set` values among a command's options."""
+    return load_model(model).with_rates(take(Rates, options)).fix(_assigned(options))
 
 
-def open_models(models: Sequence[Source | Model], options: Mapping[str, Any]) -> list[Model]:
-    """Several such models, with different names."""
+def open_models(options: Mapping[str, Any]) -> list[Model]:
+    """Those of `--model`, which must differ in name. `--set` fixes those with the parameter."""
+    given, assigned = take(Models, options).model, _assigned(options)
+    models = [load_model(source) for source in given if not isinstance(source, Mapping)]
+    for named in (source for source in given if isinstance(source, Mapping)):
+        models += [attrs.evolve(load_model(source), name=name) for name, source in named.items()]
     opened: dict[str, Model] = {}
-    for model in (open_model(source, options) for source in models):
+    for model in (model.with_rates(take(Rates, options)) for model in models):
         if model.name in opened:
             raise CoalfitError(
                 f'{opened[model.name].source} and {model.source} are both named "{model.name}". '
                 "Rename one with --model NAME=PATH."
             )
-        opened[model.name] = model
+        opened[model.name] = model.fix(
+            {k: v for k, v in assigned.items() if k in model.prior.names}
+        )
+    known = [name for model in opened.values() for name in model.prior.names]
+    for name in assigned.keys() - set(known):
+        raise CoalfitError(f'--set: no model has a parameter "{name}". {suggestion(name, known)}')
     return list(opened.values())
+
+
+def _assigned(options: Mapping[str, Any]) -> dict[str, Any]:
+    assigned: dict[str, Any] = {}
+    for values in take(Assignments, options).set:
+        for name, value in values.items():
+            if assigned.setdefault(name, value) != value:
+                raise CoalfitError(f"--set gives {name} two values. Keep one.")
+    return assigned
 
 
 def _read_model(source: str) -> Model:
@@ -146,4 +185,5 @@ def _read_model(source: str) -> Model:
 
 def _require_file(path: str) -> None:
     if not Path(path).is_file():
-        raise CoalfitError(f"Cannot read {path}: there is no such file. Check the path.")
+        reason = "it is a folder" if Path(path).is_dir() else "there is no such file"
+        raise CoalfitError(f"Cannot read {path}: {reason}. Check the path.")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +9,16 @@ import attrs
 
 from coalfit.data import Design
 from coalfit.errors import CoalfitError, listing
-from coalfit.flags import DesignOptions, Execution, Output, Rates, Sample
-from coalfit.options import option, refuse_unknown, take
+from coalfit.flags import (
+    Assignments,
+    DesignOptions,
+    Execution,
+    Output,
+    Rates,
+    Sample,
+    SimulatorChoice,
+)
+from coalfit.options import refuse_unknown, take
 from coalfit.registry import installed
 from coalfit.report import Grid
 from coalfit.run.outputs import require_output, staged
@@ -22,33 +28,7 @@ if TYPE_CHECKING:
     from coalfit.model import Model
 
 
-def _parse_assignments(value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping):
-        return dict(value)
-    items = [item.partition("=") for item in re.split(r",(?=\s*\w+\s*=)", value)]
-    if not all(name.strip() and text.strip() for name, _, text in items):
-        raise ValueError("write it as NAME=VALUE.")
-    return {name.strip(): text for name, _, text in items}
-
-
-@attrs.frozen(kw_only=True)
-class Assignments:
-    """Values for some of a model's parameters."""
-
-    set: tuple[dict[str, Any], ...] = option(
-        (), "Fix a parameter.", _parse_assignments, metavar="NAME=VALUE", repeat=True
-    )
-
-
-def open_fixed_model(model: Source | Model, options: Mapping[str, Any]) -> Model:
-    """A model with the rates and the `--set` values among a command's options."""
-    opened = open_model(model, options)
-    for values in take(Assignments, options).set:
-        opened = opened.fix(values)
-    return opened
-
-
-CHECK_OPTIONS = (Assignments, DesignOptions, Rates)
+CHECK_OPTIONS = (Assignments, DesignOptions, Rates, SimulatorChoice, Execution)
 DRAW_OPTIONS = (Assignments, Output, Execution)
 
 
@@ -66,12 +46,16 @@ class ModelCheck:
     """The prior that results."""
     refusals: dict[str, str | None]
     """For each simulator, why it cannot do the model, if so."""
+    idle: list[str]
+    """The free parameters that change nothing in the history or its rates."""
 
     def __str__(self) -> str:
         lines = [f"{self.name} is a valid model, with the demes {listing(self.demes)}."]
         if self.reason:
             lines.append(f"About {self.valid_share:.1%} of draws are valid. Most others fail at")
             lines.append(f"  {self.reason}")
+        if self.idle:
+            lines.append(f"Nothing depends on {listing(self.idle)}. Use or remove it.")
         lines += [f"{name}: {why or 'can simulate it'}" for name, why in self.refusals.items()]
         return "\n".join(lines) + (f"\n\n{self.parameters}" if self.parameters.rows else "")
 
@@ -84,7 +68,7 @@ def check_model(model: Source | Model, **options: Any) -> ModelCheck:
     from coalfit.toolkit.epochs import epoch_table
 
     refuse_unknown(options, "check_model", *CHECK_OPTIONS)
-    opened = open_fixed_model(model, options)
+    opened = open_model(model, options)
     wanted = take(DesignOptions, options).haplotypes
     for draw in opened.trial.draws:
         living = [Sample(deme.name, 2) for deme in draw.graph.demes if deme.end_time == 0]
@@ -92,11 +76,13 @@ def check_model(model: Source | Model, **options: Any) -> ModelCheck:
         with opened.blamed():
             epoch_table(draw.graph, draw.place(design))
     refusals: dict[str, str | None] = {}
-    for name, simulator in installed().plugins["simulator"].items():
+    chosen = take(SimulatorChoice, options).simulator
+    for spec in [chosen] if chosen else installed().plugins["simulator"]:
+        simulator = installed().create("simulator", spec)
         try:
-            refusals[name] = simulator().check(opened, design)
+            refusals[simulator.name] = simulator.check(opened, design)
         except CoalfitError as error:
-            refusals[name] = str(error)
+            refusals[simulator.name] = str(error)
 
     count = max(int(1000 * opened.trial.valid_share**0.5), 50) if opened.prior.free else 1
     draws = opened.sample(count, np.random.default_rng(0))
@@ -109,7 +95,31 @@ def check_model(model: Source | Model, **options: Any) -> ModelCheck:
         commonest_reason(draws.rejections) if draws.rejections else None,
         Grid(["Parameter", "Definition", "2.5%", "Median", "97.5%"], rows),
         refusals,
+        _idle_parameters(opened),
     )
+
+
+def _idle_parameters(model: Model) -> list[str]:
+    """Those for which the trial draws can swap values without any effect."""
+    import numpy as np
+
+    from coalfit.model.model import InvalidHistory
+
+    def changes_something(column: int) -> bool:
+        quantiles = model.trial.quantiles[:8].copy()
+        quantiles[:, column] = np.roll(quantiles[:, column], 1)
+        for values, draw in zip(
+            model.prior.transform(quantiles)[0], model.trial.draws, strict=False
+        ):
+            try:
+                other = model.draw(values.tolist())
+            except InvalidHistory:
+                return True
+            if repr(other) != repr(draw):
+                return True
+        return False
+
+    return [p.name for column, p in enumerate(model.prior.free) if not changes_something(column)]
 
 
 def draw_model(model: Source | Model, **options: Any) -> Path:
@@ -117,7 +127,7 @@ def draw_model(model: Source | Model, **options: Any) -> Path:
     from coalfit.report.figures import draw_histories, render
 
     refuse_unknown(options, "draw_model", *DRAW_OPTIONS)
-    opened = open_fixed_model(model, options)
+    opened = open_model(model, options)
     path = require_output(take(Output, options).output, "model.svg")
     kind = path.suffix.lower()[1:]
     if kind not in ("svg", "png", "pdf"):

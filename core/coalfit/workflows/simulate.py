@@ -9,13 +9,12 @@ import attrs
 
 from coalfit.data import Data, Design, Genealogies, Loci, Variants
 from coalfit.data.convert import convert
-from coalfit.flags import DesignOptions, Execution, Output, Rates, SimulatorChoice
+from coalfit.flags import Assignments, DesignOptions, Execution, Output, Rates, SimulatorChoice
 from coalfit.options import refuse_unknown, take
 from coalfit.report import Grid
 from coalfit.run import Run
 from coalfit.run.outputs import require_output, staged
-from coalfit.workflows.inputs import Source, writer_of
-from coalfit.workflows.models import Assignments, open_fixed_model
+from coalfit.workflows.inputs import Source, open_model, writer_of
 
 if TYPE_CHECKING:
     from coalfit.model import Model
@@ -49,7 +48,7 @@ def simulate(model: Source | Model, **options: Any) -> Simulation:
     refuse_unknown(options, "simulate", *OPTIONS)
     run, output = Run.from_options(options), take(Output, options).output
     design = Design.from_options(take(DesignOptions, options))
-    opened = with_plain_rates(open_fixed_model(model, options), run)
+    opened = with_plain_rates(open_model(model, options), run)
     writer = None
     if output is not None:
         writer = writer_of(Path(output), (Genealogies, Variants), ".vcf.gz, .vcf, .bcf or .trees")

@@ -7,12 +7,20 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from coalfit.data import Design
-from coalfit.flags import DesignOptions, Execution, Output, Rates, SimulatorChoice, StatisticChoice
+from coalfit.errors import CoalfitError
+from coalfit.flags import (
+    Assignments,
+    DesignOptions,
+    Execution,
+    Output,
+    Rates,
+    SimulatorChoice,
+    StatisticChoice,
+)
 from coalfit.options import integer, option, refuse_unknown, take
 from coalfit.run import Run
 from coalfit.run.outputs import require_output
-from coalfit.workflows.inputs import Source
-from coalfit.workflows.models import Assignments, open_fixed_model
+from coalfit.workflows.inputs import Source, open_model
 
 if TYPE_CHECKING:
     from coalfit.model import Model
@@ -50,8 +58,10 @@ def table(model: Source | Model, **options: Any) -> Table:
 
     refuse_unknown(options, "table", *OPTIONS)
     run, path = Run.from_options(options), require_output(take(Output, options).output, "table.h5")
+    if path.suffix.lower() in (".tsv", ".csv", ".txt", ".tab", ".json"):
+        raise CoalfitError(f"A table is an HDF5 file. End the name {path} with .h5.")
     design = Design.from_options(take(DesignOptions, options))
-    opened = with_plain_rates(open_fixed_model(model, options), run)
+    opened = with_plain_rates(open_model(model, options), run)
     statistics = [statistic.bind(design) for statistic in run.statistics("fdss")]
     recipe = Recipe.prepare(opened, design, statistics, run)
     return build_table(recipe, take(TableSize, options).simulations, path, run)

@@ -12,10 +12,11 @@ import cyvcf2
 import numpy as np
 
 from coalfit.data import Block, intervals
+from coalfit.data.doubts import FAILED_FILTER, UNFINISHED_FILES
 from coalfit.errors import CoalfitError, listing
 from coalfit_vcf.alleles import BASES, PLACEHOLDERS, single_base_sites, stated_ancestor
 from coalfit_vcf.batches import PADDING, Batch, Layout, make_block
-from coalfit_vcf.files import open_vcf, place_of, unreadable
+from coalfit_vcf.files import ends_abruptly, open_vcf, place_of, records_of, unreadable
 
 _RECORDS_TO_SNIFF = 2000
 _CALLS_PER_BLOCK = 400_000
@@ -64,6 +65,7 @@ class VcfSource:
         seen: dict[str, str] = {}
         wanted = set(individuals)
         for path in self.paths:
+            tally[UNFINISHED_FILES] += ends_abruptly(path)
             with open_vcf(path) as reader:
                 subset = [name for name in reader.samples if name.strip() in wanted]
             with open_vcf(path, subset if len(wanted) < len(self.ploidies) else None) as reader:
@@ -111,11 +113,13 @@ class _Scanner:
         number = previous = reach = invariant = 0
         polarise = self.ancestral is not None
         try:
-            for record in self.reader:
+            for record in records_of(self.reader, self.path):
                 position = record.start
                 if record.CHROM != contig or (
                     len(calls) >= rows and position > max(previous, reach)
                 ):
+                    if not record.CHROM.strip():
+                        continue
                     same = record.CHROM == contig
                     if number:
                         self._require_invariant(all_sites, invariant, len(calls), number)
@@ -129,8 +133,8 @@ class _Scanner:
                 if position < previous:
                     raise self._unsorted(number + 1)
                 previous, alternates = position, record.ALT
-                if record.FILTER is not None:
-                    self.tally["records that failed a filter"] += 1
+                if record.FILTER is not None and record.FILTER.upper() != "PASS":
+                    self.tally[FAILED_FILTER] += 1
                 elif len(alternates) == 1 and alternates[0] in BASES and record.REF in BASES:
                     calls.append(record.genotype.array().tobytes())
                     positions.append(position)
@@ -205,7 +209,8 @@ def _sniff(paths: Sequence[str], names: Sequence[str]) -> tuple[dict[str, int], 
             rows = [row[name.strip()] for name in reader.samples]
             earlier, end = records, -1
             try:
-                for record in itertools.islice(reader, _RECORDS_TO_SNIFF - records):
+                filled = (record for record in records_of(reader, path) if record.CHROM.strip())
+                for record in itertools.islice(filled, _RECORDS_TO_SNIFF - records):
                     alleles = record.genotype.array()[:, :-1]
                     # A missing call says little, since many callers write a lone dot.
                     weight = np.where((alleles >= 0).any(axis=1), 1, 1e-6)

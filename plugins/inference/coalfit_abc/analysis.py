@@ -125,6 +125,7 @@ def refine(
         samples = np.concatenate([posterior.quantiles for posterior in posteriors])
         region = region_around(samples, np.random.default_rng(run.seed_for("region", done)))
         if region is None:
+            run.note("No further round is run, as the posterior still fills most of the prior.")
             return posteriors, done
         run.note(f"Refining {model.name} within {region.prior_share:.2%} of its prior.")
         table = _table(attrs.evolve(recipe, proposal=region), simulations, run)

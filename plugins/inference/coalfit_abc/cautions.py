@@ -11,6 +11,7 @@ from coalfit_abc.adequacy import SIGNIFICANCE, bounds_reached
 from coalfit_abc.findings import Findings
 
 _MOST_IN_LAST_BIN = 0.05
+_FEWEST_SIMULATIONS = 1000
 _CONSEQUENCE = (
     "Do not trust the probabilities or the intervals. Check the mutation rate and the callable "
     "positions, widen the priors, or add models."
@@ -26,6 +27,8 @@ def cautions(findings: Findings) -> Iterator[str]:
     for text, own in affected.items():
         yield text if len(own) == len(labels) else f"For {listing(own)}: {text}"
     yield from _low_caps(findings)
+    if (fewest := min(map(len, findings.tables))) < _FEWEST_SIMULATIONS:
+        yield f"{fewest} simulations give only a rough answer. Use 20,000 for one that you report."
     choice, linkage = findings.choice, findings.observation.design.linkage
     if choice and choice.probabilities.mean(axis=0).argmax() != findings.best:
         yield (

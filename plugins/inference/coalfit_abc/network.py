@@ -31,6 +31,7 @@ MEMBERS = 2
 """Networks whose predictions are averaged."""
 NEIGHBOUR_SHARE = 0.2
 LEAST_NEIGHBOURS = 400
+SPREAD_DOUBT_ROWS = 600
 
 
 @attrs.frozen
@@ -109,6 +110,10 @@ class Network:
         errors = targets - means[: len(targets)]
         spreads = regress(np.abs(errors) / typical, "uncertainties", positive=True)
 
+        # Few rows give noisy spreads, and a ratio of two of them would have wild tails.
+        trust = len(fitting) / (len(fitting) + SPREAD_DOUBT_ROWS)
+        spreads = np.maximum(spreads, 1e-3) ** trust
+
         count = int(np.clip(NEIGHBOUR_SHARE * len(lending), LEAST_NEIGHBOURS, POSTERIOR_SAMPLES))
         count = min(count, len(lending))
         # So few residuals give the tails only roughly, and the widening allows for that.
@@ -116,7 +121,9 @@ class Network:
         posteriors = []
         for mean, spread in zip(means[len(targets) :], spreads[len(targets) :], strict=True):
             nearest = np.argsort(np.square(means[lending] - mean).sum(axis=1))[:count]
-            adjusted = special.ndtr((mean + spread * residuals[nearest]) * unit + centre)
+            around = spread * residuals[nearest]
+            around /= np.maximum(around.std(axis=0), 1)  # No wider than the prior.
+            adjusted = special.ndtr((mean + around) * unit + centre)
             posteriors.append(valid_part(model, adjusted, training.quantiles[lending[nearest]]))
         return posteriors
 

@@ -81,6 +81,12 @@ def observe(data: Data, each: str | None, template: Table | None, run: Run) -> O
         data_sets = each_individual(variants, each) if each else {"": pick(variants)}
     first = next(iter(data_sets.values()))
     most_diverse = max(data_sets.values(), key=lambda loci: len(loci.positions))
+    if not len(most_diverse.positions):
+        run.note_tally(first.tally)
+        raise CoalfitError(
+            "No site varies within the loci, so there is nothing to fit. Check the population "
+            "map, the masks and the VCF's FILTER column."
+        )
     statistics = [statistic.bind(most_diverse) for statistic in statistics]
     summaries = [summarise(loci, statistics) for loci in data_sets.values()]
     return Observation(list(data_sets), summaries, statistics, first.tally)

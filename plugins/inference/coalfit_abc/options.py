@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from coalfit.flags import (
+    Assignments,
     DesignOptions,
     Execution,
     Models,
@@ -66,6 +67,7 @@ DesignGrid = repeatable(DesignOptions, "DesignGrid")
 
 POWER_OPTIONS = (
     Models,
+    Assignments,
     DesignGrid,
     Rates,
     PowerOptions,

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from coalfit.data import Design, Loci
 from coalfit.data.convert import convert
 from coalfit.errors import CoalfitError
-from coalfit.flags import DesignOptions, Models
+from coalfit.flags import DesignOptions
 from coalfit.model import Model
 from coalfit.model.expressions import Expression, parse_expression
 from coalfit.options import refuse_unknown, settings_of, take
@@ -40,7 +40,7 @@ def study_power(options: Mapping[str, Any]) -> Result:
     """Check the whole grid, then run it."""
     refuse_unknown(options, "power", *POWER_OPTIONS)
     run, settings = Run.from_options(options), take(PowerOptions, options)
-    models = open_models(take(Models, options).model, options)
+    models = open_models(options)
     if len(models) < 2:
         raise CoalfitError("Power is that of telling models apart. Give --model twice or more.")
     models = [with_plain_rates(model, run) for model in models]
@@ -104,6 +104,11 @@ def _binnable(text: str, models: Sequence[Model]) -> dict[str, Expression]:
     found = {m.name: expression for m in models if expression.names <= set(m.prior.names)}
     if not found or not expression.names:
         raise CoalfitError(f"--bin-by {text}: use parameters that one of the models has.")
+    for model in (model for model in models if model.name in found):
+        with np.errstate(all="ignore"):
+            named = dict(zip(model.prior.names, model.trial.values.T, strict=True))
+            if not np.isfinite(expression.evaluate(named)).all():
+                raise CoalfitError(f"--bin-by {text} is not a finite number. Correct it.")
     return found
 
 

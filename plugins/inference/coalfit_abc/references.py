@@ -34,7 +34,7 @@ def match_tables(paths: Sequence[str], models: Sequence[Model]) -> dict[str, Tab
         if not fits:
             raise CoalfitError(
                 f'{table.path} was simulated from a model named "{table.model_name}". Give that '
-                "model, unchanged, with --model, and one table for it at most."
+                "model with --model, unchanged and with the same --set, and one table for it."
             )
         tables[table.model_name if table.model_name in fits else fits[0]] = table
     return tables
@@ -92,7 +92,8 @@ def require_suitable(table: Table, recipe: Recipe, simulator_chosen: bool) -> No
             f"{table.job['rates']}; {table.job['statistics']}\n"
             f"  Needed: {needed}, spread {needed.spread}, {needed.gaps.visible:.0%} visible; "
             f"{wanted['rates']}; {wanted['statistics']}\n"
-            "Use the table's settings, or leave out --table to simulate afresh."
+            "Use the table's settings (for a stored summary, run coalfit stat again with them), or "
+            "leave out --table to simulate afresh."
         )
 
 

@@ -14,14 +14,18 @@ if TYPE_CHECKING:
     import numpy as np
 
     from coalfit.model import Draw, Model
+    from coalfit.protocols import Estimator
 
 
 @attrs.frozen(kw_only=True)
 class Coalescent:
-    """Allele counts from the exact coalescent, with infinite sites."""
+    """Allele counts and expected spectra from the exact coalescent, with infinite sites."""
 
     name: ClassVar[str] = "coalescent"
     produces: ClassVar[tuple[type, ...]] = (Loci,)
+    expects: ClassVar[tuple[str, ...]] = ("sfs",)
+    exact: ClassVar[bool] = False
+    step: ClassVar[float] = 1e-6
 
     def check(self, model: Model, design: Design) -> None:
         from coalfit.model.features import refuse_features
@@ -42,6 +46,11 @@ class Coalescent:
         for draw in draws:
             refuse_features(draw.graph, self.name)
             yield sampler.simulate(draw, rng)
+
+    def expect(self, draw: Draw, nudged: Sequence[Draw], cells: Any) -> Estimator:
+        from coalfit_coalescent.expectation import BranchSampler
+
+        return BranchSampler(draw, nudged, cells)
 
 
 @hookimpl

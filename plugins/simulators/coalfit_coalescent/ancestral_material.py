@@ -52,7 +52,7 @@ def _mutate(work: Workspace, first: Any, second: Any, right: Int, time: float) -
 
 
 @inline
-def _descend(work: Workspace, index: Int, first: Any, second: Any, time: float) -> None:
+def descend(work: Workspace, index: Int, first: Any, second: Any, time: float) -> None:
     """Make segment `index` the parent of two others. It may be the first of them."""
     parent, further = work.segments[index], work.further_descendants
     for word in range(further.shape[1]):
@@ -67,7 +67,7 @@ def merge_unbroken(work: Workspace, lineage: Any, other: Any, time: float) -> No
     """`merge` for a locus that has had no recombination, so that each lineage is one segment."""
     first, second = work.segments[lineage.head], work.segments[other.head]
     _mutate(work, first, second, first.right, time)
-    _descend(work, lineage.head, first, second, time)
+    descend(work, lineage.head, first, second, time)
     if first.haplotypes == work.state[0].haplotypes:
         lineage.head = 0
 
@@ -84,7 +84,7 @@ def _join_overlap(work: Workspace, first: Any, second: Any, time: float) -> np.u
     if first.haplotypes + second.haplotypes == work.state[0].haplotypes:
         return np.uint32(0)
     index = new_segment(work)
-    _descend(work, index, first, second, time)
+    descend(work, index, first, second, time)
     work.segments[index].left, work.segments[index].right = left, right
     return index
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from coalfit.toolkit.jit import Int, inline
+from coalfit_coalescent import branches, score
 from coalfit_coalescent.ancestral_material import merge, merge_unbroken, split
+from coalfit_coalescent.branches import Branches
 from coalfit_coalescent.hidden_migration import locate
 from coalfit_coalescent.layout import (
     UNCERTAIN,
@@ -30,8 +32,13 @@ _STAGE_ENDS = 2**32 - 1
 
 
 @inline
-def simulate_locus(schedule: Schedule, work: Workspace, recombination_rate: float) -> bool:
+def simulate_locus(
+    schedule: Schedule, work: Workspace, recombination_rate: float, sums: Branches | None
+) -> bool:
     """Append the locus's sites to the workspace. Returns False if it ran out of room or events.
+
+    Given `sums`, it adds the branches to them in place of mutating. numba compiles the two uses
+    apart, so neither pays for the other.
 
     With k lineages in a cluster, coalescences are proposed at k(k − 1)/2 times its bound and
     exits at k times its bound. Recombination has the given rate for each link.
@@ -42,7 +49,7 @@ def simulate_locus(schedule: Schedule, work: Workspace, recombination_rate: floa
     for s in range(len(schedule.stages)):
         stage = schedule.stages[s]
         if stage.opens_epoch:
-            _open_epoch(schedule, work, s)
+            _open_epoch(schedule, work, s, sums)
         clusters = np.int64(schedule.epochs[stage.epoch].clusters)
         only_coalescence = clusters == 1 and recombination_rate == 0
         pair_rate = schedule.clusters[s, 0].coalescence_bound
@@ -69,13 +76,15 @@ def simulate_locus(schedule: Schedule, work: Workspace, recombination_rate: floa
                 if not only_coalescence:
                     kind = locate_in(work.rates, 2 * clusters + 1, uniform(state) * total)
             events += 1
+            if sums is not None:
+                sums.clock[0].events += 1
             if kind == 2 * clusters:
                 _recombine(schedule, work, s, time)
                 unbroken = False
             elif kind & 1:
-                _propose_exit(schedule, work, s, np.uint32(kind >> 1), time)
+                _propose_exit(schedule, work, s, np.uint32(kind >> 1), time, sums)
             else:
-                _propose_coalescence(schedule, work, s, np.uint32(kind >> 1), time, unbroken)
+                _propose_coalescence(schedule, work, s, np.uint32(kind >> 1), time, unbroken, sums)
             if not unbroken and _is_full(work):
                 return False
             if state.lineages == 0:
@@ -149,10 +158,12 @@ def _remove(work: Workspace, cluster: Int, index: Int) -> None:
 
 
 @inline
-def _open_epoch(schedule: Schedule, work: Workspace, s: Int) -> None:
+def _open_epoch(schedule: Schedule, work: Workspace, s: Int, sums: Branches | None) -> None:
     """Apply the splits, admixtures and pulses at an epoch's start, then add its samples."""
     e, state = schedule.stages[s].epoch, work.state[0]
     epoch = schedule.epochs[e]
+    if sums is not None:
+        branches.reach(sums, schedule, work, max(np.int64(e) - 1, 0), epoch.start)
     if epoch.regroups:
         previous, spare = schedule.stages[s - 1].epoch, np.uint32(len(work.occupancy) - 1)
         for c in range(np.int64(schedule.epochs[previous].clusters)):
@@ -164,13 +175,18 @@ def _open_epoch(schedule: Schedule, work: Workspace, s: Int) -> None:
         for index in range(np.int64(work.occupancy[spare])):
             lineage = work.lineages[spare, index]
             lineage.located = epoch.start
-            lineage.deme = _move(schedule, e, lineage.deme, state)
+            origin = lineage.deme
+            lineage.deme = _move(schedule, e, origin, state)
+            if sums is not None:
+                score.move(sums.score, e, origin, lineage.deme)
             _enter(work, schedule.demes[e, lineage.deme].cluster, lineage)
         work.occupancy[spare] = 0
     if epoch.has_samples:
         for population in range(len(schedule.samples)):
             if schedule.samples[population].epoch == e:
-                _add_sample(schedule, work, population)
+                _add_sample(schedule, work, population, sums)
+    if sums is not None:
+        score.begin_epoch(sums.score, schedule, work, e)
 
 
 @inline
@@ -183,7 +199,9 @@ def _move(schedule: Schedule, e: Int, deme: Int, stream: Any) -> Int:
 
 
 @inline
-def _add_sample(schedule: Schedule, work: Workspace, population: Int) -> None:
+def _add_sample(
+    schedule: Schedule, work: Workspace, population: Int, sums: Branches | None
+) -> None:
     sample, state = schedule.samples[population], work.state[0]
     time, length = schedule.epochs[sample.epoch].start, state.length
     deme, haplotypes = sample.deme, np.int64(sample.haplotypes)
@@ -201,6 +219,8 @@ def _add_sample(schedule: Schedule, work: Workspace, population: Int) -> None:
         lineage = work.lineages[cluster, np.uint32(first_lineage + offset)]
         lineage.head, lineage.left, lineage.right = index, 0, length
         lineage.deme, lineage.located = deme, time
+        if sums is not None:
+            branches.begin(sums, index)
     work.occupancy[cluster] += haplotypes
     state.segments += haplotypes
     state.lineages += haplotypes
@@ -209,7 +229,13 @@ def _add_sample(schedule: Schedule, work: Workspace, population: Int) -> None:
 
 @inline
 def _propose_coalescence(
-    schedule: Schedule, work: Workspace, s: Int, c: Int, time: float, unbroken: bool
+    schedule: Schedule,
+    work: Workspace,
+    s: Int,
+    c: Int,
+    time: float,
+    unbroken: bool,
+    sums: Branches | None,
 ) -> None:
     state, cluster, e = work.state[0], schedule.clusters[s, c], schedule.stages[s].epoch
     i, j = distinct_pair(state, np.int64(work.occupancy[c]))
@@ -226,7 +252,12 @@ def _propose_coalescence(
             if first.deme != second.deme:
                 return
     state.links -= _links(second)
-    if unbroken:
+    if sums is not None:
+        branches.reach(sums, schedule, work, e, time)
+        age = time - schedule.epochs[e].start
+        score.coalesce(sums.score, e, first.deme, age, float(work.occupancy[c]))
+        branches.join(sums, work, first, second, time)
+    elif unbroken:
         merge_unbroken(work, first, second, time)
     else:
         state.links -= _links(first)
@@ -243,7 +274,9 @@ def _propose_coalescence(
 
 
 @inline
-def _propose_exit(schedule: Schedule, work: Workspace, s: Int, c: Int, time: float) -> None:
+def _propose_exit(
+    schedule: Schedule, work: Workspace, s: Int, c: Int, time: float, sums: Branches | None
+) -> None:
     state, cluster, e = work.state[0], schedule.clusters[s, c], schedule.stages[s].epoch
     index = below(state, np.int64(work.occupancy[c]))
     lineage = work.lineages[c, index]
@@ -252,8 +285,14 @@ def _propose_exit(schedule: Schedule, work: Workspace, s: Int, c: Int, time: flo
     point = uniform(state) * cluster.exit_bound
     if point < schedule.demes[e, lineage.deme].exit_rate:
         row = schedule.exits[e, lineage.deme]
-        lineage.deme, lineage.located = locate_in(row, len(row), point), time
-        _enter(work, schedule.demes[e, lineage.deme].cluster, lineage)
+        target = locate_in(row, len(row), point)
+        entered = schedule.demes[e, target].cluster
+        if sums is not None:
+            branches.reach(sums, schedule, work, e, time)
+            left, joined = work.occupancy[c] - 1.0, float(work.occupancy[entered])
+            score.migrate(sums.score, e, lineage.deme, left, target, joined)
+        lineage.deme, lineage.located = target, time
+        _enter(work, entered, lineage)
         _remove(work, c, index)
 
 

@@ -81,6 +81,7 @@ LINEAGE = _record(
     left=np.uint32,
     right=np.uint32,
 )
+CLOCK = _record(time=np.float64, events=np.int64)
 STATE = _record(
     seed=np.uint64,
     length=np.uint32,  # Of this locus.
@@ -131,3 +132,21 @@ class Workspace(NamedTuple):
     positions: np.ndarray
     counts: np.ndarray
     """[word, site], packed."""
+
+
+def make_workspace(
+    haplotypes: int, populations: int, demes: int, lineages: int, segments: int, sites: int
+) -> Workspace:
+    words = -(-populations // POPULATIONS_PER_WORD)
+    state = np.zeros(1, STATE)
+    state["haplotypes"] = haplotypes
+    return Workspace(
+        state=state,
+        lineages=np.empty((demes + 1, lineages), LINEAGE),
+        occupancy=np.zeros(demes + 1, np.uint32),
+        rates=np.zeros(2 * demes),
+        segments=np.empty(segments, SEGMENT),
+        further_descendants=np.empty((segments, words - 1), np.uint64),
+        positions=np.empty(sites, np.uint32),
+        counts=np.empty((words, sites), np.uint64),
+    )

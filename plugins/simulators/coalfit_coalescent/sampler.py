@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +14,10 @@ from coalfit.toolkit.jit import inline, kernel
 from coalfit_coalescent.genealogy import MAX_EVENTS, simulate_locus
 from coalfit_coalescent.layout import (
     COUNT_BITS,
-    LINEAGE,
     POPULATIONS_PER_WORD,
-    SEGMENT,
-    STATE,
     Schedule,
     Workspace,
+    make_workspace,
 )
 from coalfit_coalescent.random_numbers import exponential
 from coalfit_coalescent.schedule import make_schedule
@@ -41,7 +38,7 @@ class Job(NamedTuple):
 @kernel
 def simulate_loci(table: EpochTable, job: Job, work: Workspace, offsets: np.ndarray) -> bool:
     """Fill the workspace's sites and each locus's offset. Returns whether all loci finished."""
-    return _each_locus(make_schedule(table, job.haplotypes), job, work, offsets)
+    return _each_locus(make_schedule(table, job.haplotypes, True), job, work, offsets)
 
 
 @inline
@@ -53,7 +50,7 @@ def _each_locus(schedule: Schedule, job: Job, work: Workspace, offsets: np.ndarr
     state.mutation_gap = exponential(state)
     for locus in range(len(job.lengths)):
         state.length, state.mutation_rate = job.lengths[locus], job.mutation_rates[locus]
-        if not simulate_locus(schedule, work, job.recombination_rate):
+        if not simulate_locus(schedule, work, job.recombination_rate, None):
             return False
         offsets[locus + 1] = state.sites
     return True
@@ -84,20 +81,7 @@ class LocusSampler:
         self.work = self._allocate()
 
     def _allocate(self) -> Workspace:
-        demes, lineages, segments, sites = self.capacity.values()
-        words = math.ceil(len(self.design.samples) / POPULATIONS_PER_WORD)
-        state = np.zeros(1, STATE)
-        state["haplotypes"] = self.haplotypes
-        return Workspace(
-            state=state,
-            lineages=np.empty((demes + 1, lineages), LINEAGE),
-            occupancy=np.zeros(demes + 1, np.uint32),
-            rates=np.zeros(2 * demes),
-            segments=np.empty(segments, SEGMENT),
-            further_descendants=np.empty((segments, words - 1), np.uint64),
-            positions=np.empty(sites, np.uint32),
-            counts=np.empty((words, sites), np.uint64),
-        )
+        return make_workspace(self.haplotypes, len(self.design.samples), **self.capacity)
 
     def simulate(self, draw: Draw, rng: np.random.Generator) -> Loci:
         """One data set."""

@@ -35,8 +35,8 @@ REJECTION_COST = 4.0
 
 
 @routine
-def make_schedule(table: EpochTable, haplotypes: np.ndarray) -> Schedule:
-    """The schedule for samples of these sizes."""
+def make_schedule(table: EpochTable, haplotypes: np.ndarray, may_hide: bool) -> Schedule:
+    """The schedule for samples of these sizes. Unless it `may_hide`, each deme is a cluster."""
     count, width = table.size.shape
     epochs, demes = np.zeros(count, EPOCH), np.zeros((count, width), DEME)
     samples = np.zeros(len(haplotypes), SAMPLE)
@@ -59,7 +59,7 @@ def make_schedule(table: EpochTable, haplotypes: np.ndarray) -> Schedule:
                 epoch.has_samples = occupied[sample.deme] = True
                 lineages += haplotypes[index]
         _spread_by_migration(table.migration[e], occupied)
-        lineages = _group_demes(table, e, occupied, lineages, epochs, demes)
+        lineages = _group_demes(table, e, occupied, lineages, epochs, demes, may_hide)
         _split_migration(table.migration[e], demes[e], exits[e], hops[e])
         _assign_slots(epochs, e, table.start[e + 1] - epoch.start, demes, deme_in_slot[e])
 
@@ -108,6 +108,7 @@ def _group_demes(
     lineages: float,
     epochs: np.ndarray,
     demes: np.ndarray,
+    may_hide: bool,
 ) -> float:
     """Number the epoch's clusters. Returns a rough count of the lineages at its end."""
     rates, total_size = np.zeros(len(occupied)), 0.0
@@ -116,7 +117,10 @@ def _group_demes(
             rates[d] = demes[e, d].coalescence_rate = 0.5 / table.size[e, d]
             demes[e, d].log_coalescence_rate = math.log(rates[d])
             demes[e, d].growth = table.growth[e, d]
-            total_size += table.size[e, d]
+            if table.growth[e, d] != 0:
+                change = table.growth[e, d] * (table.start[e + 1] - table.start[e])
+                rates[d] *= math.expm1(change) / change
+            total_size += 0.5 / rates[d]
     if total_size == 0:
         return lineages
     # dk/dt = −k² / 4N gives 1/k = 1/k₀ + t / 4N.
@@ -124,7 +128,9 @@ def _group_demes(
     remaining = max(remaining, 1.5)
     epochs[e].coalescences = max(lineages - remaining, 0.0)
     typical = max(math.sqrt(lineages * remaining), 2.0)
-    labels = choose_clusters(table.migration[e], rates, typical)
+    labels = np.arange(len(rates))
+    if may_hide:
+        labels = choose_clusters(table.migration[e], rates, typical)
     for d in range(len(occupied)):
         if occupied[d] and labels[d] == d:
             demes[e, d].cluster = epochs[e].clusters

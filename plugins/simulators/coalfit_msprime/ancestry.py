@@ -32,10 +32,11 @@ def simulate_genealogies(draw: Draw, design: Design, rng: np.random.Generator) -
     rates = draw.locus_mutation_rates(design, rng)
     regions: list[Region] = []
     for ts, rate in zip(_ancestries(draw, design, rng), rates, strict=True):
-        mutated = msprime.sim_mutations(
-            ts, rate, discrete_genome=False, random_seed=_seed(rng), record_provenance=False
-        )
-        regions.append(Region(f"locus{len(regions) + 1}", (mutated,)))
+        if rate:
+            ts = msprime.sim_mutations(
+                ts, rate, discrete_genome=False, random_seed=_seed(rng), record_provenance=False
+            )
+        regions.append(Region(f"locus{len(regions) + 1}", (ts,)))
     return Genealogies(tuple(regions), design)
 
 

@@ -30,7 +30,7 @@ def test_help_lists_a_plugins_own_flags():
         (["table", CONSTANT, *RATED, "--loci", "6", "-o", "t.h5"], "--loci takes one value"),
         (["table", CONSTANT, *RATED, "--stat", "fdss:cup=3", "-o", "t.h5"], 'Did you mean "cap"'),
         (["table", CONSTANT, *RATED, "--stat", "fds", "-o", "t.h5"], 'Did you mean "fdss"'),
-        (["table", CONSTANT, *RATED, "--simulations", "1.5", "-o", "t.h5"], "a whole number"),
+        (["table", CONSTANT, *RATED, "--simulations", "1.5", "-o", "t.h5"], "one whole number"),
         (["table", CONSTANT, "--haplotypes", "A:4", "-o", "t.h5"], "write it as A=2,B=4"),
         (["table", "absent.yaml", *RATED, "-o", "t.h5"], "absent.yaml: there is no such file"),
         (["simulate", CONSTANT, *RATED, "--set", "n=5", "-o", "x.vcf"], 'Did you mean "N"'),

@@ -1,0 +1,76 @@
+"""Composite likelihood of the site frequency spectrum (Excoffier et al. 2013)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import attrs
+
+from coalfit.flags import Samples, parse_samples
+from coalfit.hookspecs import hookimpl
+from coalfit.options import boolean, integer, option
+from coalfit_sfs import SpectrumOptions
+
+if TYPE_CHECKING:
+    from coalfit.data import Data
+    from coalfit.model import Model
+    from coalfit.report import Result
+    from coalfit.run import Run
+
+
+def _parse_panel(value: Any) -> Samples:
+    if isinstance(value, str) and "=" not in value and not value.isdigit():
+        value += "=2"
+    if len(panel := parse_samples(value)) > 1:
+        raise ValueError("name one population, as in YRI or YRI=2.")
+    return panel
+
+
+@attrs.frozen(kw_only=True)
+class SfsLikelihood(SpectrumOptions):
+    """Fit and compare models by the composite likelihood of the site frequency spectrum."""
+
+    name: ClassVar[str] = "sfs"
+    outputs: ClassVar[Mapping[str, type]] = {"best_model": str, "parameters": dict}
+
+    starts: int | None = option(
+        None,
+        "Starting points for each model (default: more and more, until three agree).",
+        integer(1, 10_000),
+        metavar="N",
+    )
+    bootstrap: int = option(
+        0,
+        "Refit this many parametric bootstrap replicates, for the intervals and tests.",
+        integer(0, 100_000),
+        metavar="N",
+    )
+    pool: int = option(
+        0, "Pool the cells that hold fewer sites than this into one.", integer(0), metavar="SITES"
+    )
+    ignore_singletons: bool = option(
+        False, "Leave out sites at which one allele is seen only once.", boolean
+    )
+    misidentification: str | None = option(
+        None,
+        "The share of wrong ancestral alleles (default: estimated for a VCF, else 0).",
+        str,
+        metavar="SHARE|RANGE",
+    )
+    ascertained: Samples | None = option(
+        None,
+        "The SNPs were discovered in this many of a population's haplotypes (default: 2).",
+        _parse_panel,
+        metavar="POPULATION[=N]",
+    )
+
+    def infer(self, data: Data, models: Sequence[Model], run: Run) -> Result:
+        from coalfit_sfs_likelihood.analysis import analyse
+
+        return analyse(self, data, models, run)
+
+
+@hookimpl
+def coalfit_methods() -> list[type]:
+    return [SfsLikelihood]

@@ -1,0 +1,137 @@
+"""`coalfit infer sfs`, from data and models to a result."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import threadpool_limits
+
+from coalfit.data import Data
+from coalfit.errors import CoalfitError
+from coalfit.model import Model
+from coalfit.report import Result
+from coalfit.run import Run
+from coalfit.run.checks import warn_of_unequal_rates
+from coalfit_sfs_likelihood.comparison import compare
+from coalfit_sfs_likelihood.engines import exact_rivals, prepare_engines
+from coalfit_sfs_likelihood.findings import Findings
+from coalfit_sfs_likelihood.fits import Fit, effective_parameters
+from coalfit_sfs_likelihood.intervals import uncertainty_of
+from coalfit_sfs_likelihood.observation import observe
+from coalfit_sfs_likelihood.preparation import prepare, require_scale
+from coalfit_sfs_likelihood.presentation import present
+from coalfit_sfs_likelihood.problem import Problem
+from coalfit_sfs_likelihood.replicates import bootstrap
+from coalfit_sfs_likelihood.scatter import blocks_for
+from coalfit_sfs_likelihood.scoring import score_fits
+from coalfit_sfs_likelihood.search import LEAST_FINAL_EFFORT, Search
+from coalfit_sfs_likelihood.space import Space
+
+if TYPE_CHECKING:
+    from coalfit_sfs_likelihood import SfsLikelihood
+
+TOLERANCE = 0.5
+"""The log-likelihood that a fit to independent sites may leave unclaimed."""
+_IMPORT_SECONDS, _EXACT_STEPS, _SIMULATED_STEPS = 1.0, 6, 5
+
+
+def analyse(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Run) -> Result:
+    """Check everything, search, choose the engine, finish the fits, and test them."""
+    if not models:
+        raise CoalfitError("A spectrum needs a model to fit, or several to compare. Give --model.")
+    for model in models:
+        _ = model.trial  # A faulty prior shows before the data are read.
+    with threadpool_limits(1):  # The result must not depend on the number of cores.
+        observation = observe(options, data, run)
+        run.note_tally(observation.summary.tally)
+        run.note(f"The data: {observation.summary}")
+        models = [prepare(m, observation, options.misidentification, run) for m in models]
+        warn_of_unequal_rates(models, run, ["mutation_rate"] * observation.monomorphic)
+        engines = prepare_engines(models, observation.design, run)
+        problem = Problem(
+            [Space.of(model, observation.design) for model in models], observation, run
+        )
+        for space in problem.spaces:
+            require_scale(space, observation)
+
+        searches = [Search(name=model.name, run=run, tolerance=TOLERANCE) for model in models]
+        for space, search in zip(problem.spaces, searches, strict=True):
+            search.race(functools.partial(problem.surface, space, engines.searcher), options.starts)
+        dispersion = _measure_noise(problem, searches, engines.searcher)
+        # Linkage blurs the estimates, and precision far beyond that would be wasted.
+        tolerance = TOLERANCE * max(dispersion / 4, 1)
+        engine = engines.chosen or _fastest(problem, searches, engines.searcher, tolerance)
+        fits = [
+            _finish(problem, space, search, engine, tolerance, dispersion)
+            for space, search in zip(problem.spaces, searches, strict=True)
+        ]
+        scores = score_fits(fits, observation, problem.likelihood(math.inf), tolerance, run)
+        comparison = compare(problem, fits, scores, dispersion, options.bootstrap)
+        best = fits[comparison.best]
+        resampled = options.bootstrap and len(best.x)
+        findings = Findings(
+            observation=observation,
+            engine=engine.name,
+            fits=fits,
+            scores=scores,
+            dispersion=dispersion,
+            comparison=comparison,
+            uncertainty=uncertainty_of(best, run),
+            replicates=bootstrap(best, tolerance, options.bootstrap, run) if resampled else None,
+        )
+    return present(findings)
+
+
+def _measure_noise(problem: Problem, searches: Sequence[Search], engine: Any) -> float:
+    """Give the problem its blocks. Returns how many sites are worth one independent site."""
+    space, search = max(
+        zip(problem.spaces, searches, strict=True), key=lambda own: own[1].runners[0].summit.height
+    )
+    summit, observation = search.runners[0].summit, problem.observation
+    problem.blocks = blocks_for(
+        observation, space.neighbourhood(summit.x, 0).draws[0], engine, problem.run
+    )
+    scatter = problem.scatter(problem.surface(space, engine, summit.point.effort).likelihood)
+    if not len(summit.x):
+        return scatter.dispersion
+    return max(effective_parameters(summit.point, scatter) / len(summit.x), 1)
+
+
+def _fastest(problem: Problem, searches: Sequence[Search], searcher: Any, tolerance: float) -> Any:
+    """The engine that would reach the tolerance soonest, by the noise that the search met."""
+    summits = [search.runners[0].summit for search in searches]
+    seconds = sum(
+        own.point.seconds * max(own.loss / tolerance, LEAST_FINAL_EFFORT / own.point.effort)
+        for own in summits
+    )
+    fits = [
+        (space.model, space.neighbourhood(summit.x, 0).draws[0])
+        for space, summit in zip(problem.spaces, summits, strict=True)
+    ]
+    offers = [(_SIMULATED_STEPS * seconds, searcher)]
+    for cost, engine in exact_rivals(fits, problem.observation.design, problem.run):
+        offers.append((_IMPORT_SECONDS + _EXACT_STEPS * cost, engine))
+    return min(offers, key=lambda offer: offer[0])[1]
+
+
+def _finish(
+    problem: Problem, space: Space, search: Search, engine: Any, tolerance: float, dispersion: float
+) -> Fit:
+    search.tolerance = tolerance / 20 if engine.exact else tolerance
+    converged = search.finish(functools.partial(problem.surface, space, engine))
+    best, *others = search.runners
+    surface = problem.surface(space, engine, best.summit.point.effort)
+    close = [own for own in others if best.summit.height - own.summit.height < 2 * dispersion]
+    return Fit(
+        surface=surface,
+        x=best.summit.x,
+        point=best.summit.point,
+        scatter=problem.scatter(surface.likelihood),
+        converged=converged,
+        paths=search.paths,
+        winners=best.starts,
+        rivals=[own.summit.x for own in close],
+    )

@@ -1,0 +1,72 @@
+"""Which model to prefer, and whether each fits.
+
+The composite AIC (Varin and Vidoni 2005) proposes a model. Its theory fails where a simpler model
+lies on a bound of a richer one, so the proposal stands only if it beats each simpler one in a test.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from scipy import special
+
+from coalfit_sfs_likelihood.fits import Fit
+from coalfit_sfs_likelihood.problem import Problem
+from coalfit_sfs_likelihood.replicates import SIGNIFICANCE, Site, Test, fit_test, nested_test
+from coalfit_sfs_likelihood.scoring import Score
+
+TEST_BINS = 150
+LEAST_TEST_EFFORT = 8000
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Comparison:
+    """Arrays have an entry for each model."""
+
+    aic: np.ndarray
+    claic: np.ndarray
+    weights: np.ndarray
+    fit_tests: Sequence[Test]
+    nested_tests: Sequence[tuple[int, int, Test]]
+    """The simpler model, the richer one, and the test between them."""
+    best: int
+
+
+def compare(
+    problem: Problem,
+    fits: Sequence[Fit],
+    scores: Sequence[Score],
+    dispersion: float,
+    refits: int,
+) -> Comparison:
+    run, likelihood = problem.run, problem.likelihood(TEST_BINS)
+    scatter, sites = problem.scatter(likelihood), []
+    for fit in fits:
+        surface = attrs.evolve(fit.surface, likelihood=likelihood, mapper=map)
+        # Noise from the engine should stay well below that of the data.
+        wanted = 4 * likelihood.sites * len(likelihood.totals) / dispersion
+        effort = int(np.clip(wanted, min(LEAST_TEST_EFFORT, fit.point.effort), fit.point.effort))
+        point = surface.measure(fit.x, effort, run.seed_for("tests", fit.model.name))
+        sites.append(Site(surface, point, [fit.x, *fit.rivals]))
+
+    heights = np.array([score.log_likelihood for score in scores])
+    claic = 2 * (np.array([fit.effective_parameters for fit in fits]) - heights)
+    sizes, best, tests = np.array([len(fit.x) for fit in fits]), int(claic.argmin()), []
+    for simpler in np.argsort(claic, kind="stable").tolist():
+        if sizes[simpler] < sizes[best]:
+            test = nested_test(sites[simpler], sites[best], scatter, dispersion / 2, refits, run)
+            tests.append((simpler, best, test))
+            best = simpler if test.p_value > SIGNIFICANCE else best
+    return Comparison(
+        aic=2 * (sizes - heights),
+        claic=claic,
+        weights=special.softmax(-claic / (2 * dispersion)),
+        fit_tests=[
+            fit_test(site, scatter, dispersion, run.seed_for("fit", fit.model.name))
+            for fit, site in zip(fits, sites, strict=True)
+        ],
+        nested_tests=tests,
+        best=best,
+    )

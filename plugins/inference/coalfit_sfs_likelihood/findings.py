@@ -1,0 +1,68 @@
+"""What an analysis found, before it is put into words and pictures."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from coalfit.report import Estimate
+from coalfit_sfs_likelihood.comparison import Comparison
+from coalfit_sfs_likelihood.fits import Fit
+from coalfit_sfs_likelihood.intervals import Uncertainty
+from coalfit_sfs_likelihood.observation import Observation
+from coalfit_sfs_likelihood.scatter import known_blocks
+from coalfit_sfs_likelihood.scoring import Score
+
+_NORMAL_QUANTILE = 1.959964
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Findings:
+    observation: Observation
+    engine: str
+    fits: Sequence[Fit]
+    scores: Sequence[Score]
+    dispersion: float
+    """How many sites are worth one independent site."""
+    comparison: Comparison
+    uncertainty: Uncertainty
+    """Of the best model, as is the next."""
+    replicates: np.ndarray | None
+    """[replicate, coordinate]"""
+
+    @property
+    def fit(self) -> Fit:
+        return self.fits[self.comparison.best]
+
+    @property
+    def score(self) -> Score:
+        return self.scores[self.comparison.best]
+
+    @property
+    def blocks(self) -> int:
+        blocks = known_blocks(self.observation.summary)
+        return 0 if blocks is None else blocks.shape[0]
+
+    @functools.cached_property
+    def resampled(self) -> np.ndarray:
+        """[replicate, parameter]"""
+        assert self.replicates is not None
+        return self.fit.surface.space.values(self.replicates)
+
+    @functools.cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Bootstrap intervals are percentiles, stretched as Student's are if blocks are few."""
+        fit, space = self.fit, self.fit.surface.space
+        if self.replicates is None:
+            return self.uncertainty.estimates
+        points = fit.x + (self.replicates - fit.x) * fit.scatter.quantile / _NORMAL_QUANTILE
+        values = space.values(np.clip(points, space.lower, space.upper))
+        ends = np.nanquantile(values, [0.025, 0.975], axis=0, method="weibull")
+        ends = np.r_[ends, space.values(np.array([fit.x, *fit.rivals]))]
+        return {
+            name: Estimate(float(fit.values[c]), float(ends[:, c].min()), float(ends[:, c].max()))
+            for name, c in fit.model.reported.items()
+        }
