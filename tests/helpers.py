@@ -64,6 +64,7 @@ def vcf_text(samples, records, contigs=None):
     """Records are (contig, position, calls), with an optional dict of further columns."""
     lines = ["##fileformat=VCFv4.2", '##FILTER=<ID=low,Description="">']
     lines += ['##INFO=<ID=END,Number=1,Type=Integer,Description="">']
+    lines += ['##INFO=<ID=AA,Number=1,Type=String,Description="">']
     lines += ['##FORMAT=<ID=GT,Number=1,Type=String,Description="">']
     lines += [f"##contig=<ID={name},length={size}>" for name, size in (contigs or {}).items()]
     lines.append("\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *samples]))

@@ -61,8 +61,8 @@ def analyse(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Ru
         for space, search in zip(problem.spaces, searches, strict=True):
             search.race(functools.partial(problem.surface, space, engines.searcher), options.starts)
         dispersion = _measure_noise(problem, searches, engines.searcher)
-        # Linkage blurs the estimates, and precision far beyond that would be wasted.
-        tolerance = TOLERANCE * max(dispersion / 4, 1)
+        # Linkage blurs the estimates and pairs repeat each site, so more precision would be idle.
+        tolerance = TOLERANCE * max(dispersion / 4, 1) * math.sqrt(len(observation.members))
         engine = engines.chosen or _fastest(problem, searches, engines.searcher, tolerance)
         fits = [
             _finish(problem, space, search, engine, tolerance, dispersion)

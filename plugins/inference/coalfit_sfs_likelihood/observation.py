@@ -15,7 +15,7 @@ from coalfit.flags import UNNAMED, Samples
 from coalfit.options import settings_of, take
 from coalfit.run import Run
 from coalfit_sfs import Sfs
-from coalfit_sfs.blocks import MOST_BLOCKS
+from coalfit_sfs.blocks import Tiles, default_block_count
 from coalfit_sfs.spectra import groups_of
 from coalfit_sfs.statistic import MAX_CELLS, joint_cells, too_many_cells
 from coalfit_sfs.stored import numbered_name
@@ -142,7 +142,7 @@ def observe(options: SfsLikelihood, data: Data, run: Run) -> Observation:
     data = convert(data, statistic.accepts)
     if isinstance(data, Loci):
         defaults: dict[str, Any] = {
-            "blocks": MOST_BLOCKS,
+            "blocks": default_block_count(Tiles.of_loci(data.design)),
             "folded": not data.polarised,
             "pairwise": False,
         }

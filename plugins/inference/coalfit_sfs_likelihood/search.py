@@ -16,7 +16,7 @@ from coalfit_sfs_likelihood.surface import LEAST_THREADED_EFFORT, Surface
 HEATS = ((1000, 16), (4000, 12), (16_000, 10))
 """The genealogies for each step of a heat, and the most steps in it."""
 CANDIDATES_PER_START = 4
-MOST_WAVES = 4
+MOST_WAVES, MOST_STARTS_IN_A_WAVE = 4, 24
 ENOUGH_AGREEING = 3
 MOST_FINALISTS = 3
 LEAST_FINAL_EFFORT = 64_000
@@ -53,7 +53,7 @@ class Search:
     def race(self, surface_at: SurfaceAt, wanted: int | None) -> None:
         """Run the heats on `wanted` starts or else on waves of them, until enough agree."""
         free = len(surface_at(HEATS[0][0]).space.axes)
-        size = (wanted or 8 + 2 * free) if free else 1
+        size = (wanted or min(8 + 2 * free, MOST_STARTS_IN_A_WAVE)) if free else 1
         for wave in range(MOST_WAVES if free and not wanted else 1):
             earlier, first = self.runners, len(self.paths)
             picked = enumerate(self._pick(surface_at, size, wave), start=first)

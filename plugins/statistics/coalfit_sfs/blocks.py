@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coalfit.data import Design
+
 TILE_BASES = 1000
 LEAST_BLOCKS, MOST_BLOCKS = 20, 100
 BLOCK_SPAN = 1_000_000
@@ -26,6 +28,10 @@ class Tiles(NamedTuple):
         ends, bases = np.cumsum(counts), np.full(counts.sum(), TILE_BASES, np.int16)
         bases[ends - 1] = lengths - (counts - 1) * TILE_BASES
         return cls(bases, ends - counts, span)
+
+    @classmethod
+    def of_loci(cls, design: Design) -> "Tiles":
+        return cls.of_contigs(design.length_array, int(design.length_array.sum()))
 
 
 def default_block_count(tiles: Tiles) -> int:

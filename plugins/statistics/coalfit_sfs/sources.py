@@ -25,7 +25,7 @@ def from_loci(loci: Loci, statistic: Sfs) -> Summary:
     design, copies = loci.design, loci.counts
     offsets, bases = loci.offsets[[0, -1]], design.length_array.sum(keepdims=True)
     if statistic.blocks:
-        tiles = Tiles.of_contigs(design.length_array, int(bases[0]))
+        tiles = Tiles.of_loci(design)
         tile = np.repeat(tiles.contig_starts, np.diff(loci.offsets)) + loci.positions // TILE_BASES
         order, cuts = np.argsort(tile, kind="stable"), cut_blocks(tiles, statistic.blocks)
         copies, offsets = copies[:, order], np.r_[np.searchsorted(tile[order], cuts), len(tile)]

@@ -1,0 +1,247 @@
+"""The spectrum of genomes, against counts made site by site, and its files."""
+
+import itertools
+import json
+import math
+import re
+
+import moments
+import numpy as np
+import pytest
+
+import coalfit
+from coalfit import CoalfitError
+from coalfit_sfs.blocks import Tiles, cut_blocks
+from helpers import PUBLIC_DATA, design, graph, needs_public_data, simulate, vcf_text, write
+
+CALLS = np.array(["0/0", "0/1", "1/1", "./."])
+
+
+def sfs(data, **options):
+    return coalfit.stat("sfs", data, quiet=True, **options)
+
+
+def genomes(tmp_path, dosages, populations, length=100_000, more=lambda site: {}):
+    """A VCF with its map. A dosage of 3 is a missing call."""
+    step, names = length // len(dosages), [f"s{index}" for index in range(len(populations))]
+    records = [("1", 1 + i * step, " ".join(CALLS[row]), more(i)) for i, row in enumerate(dosages)]
+    lines = "".join(f"{name} {own}\n" for name, own in zip(names, populations, strict=True))
+    return {
+        "data": write(tmp_path / "x.vcf", vcf_text(names, records, {"1": length})),
+        "popmap": write(tmp_path / "map", lines),
+        "assume_callable": True,
+    }
+
+
+def by_hand(dosages, populations, sizes):
+    """Every way of drawing the sizes, at each site with enough calls."""
+    spectrum = np.zeros([size + 1 for size in sizes.values()])
+    for row in dosages:
+        own = [row[(np.array(populations) == name) & (row < 3)] for name in sizes]
+        if all(2 * len(calls) >= size for calls, size in zip(own, sizes.values(), strict=True)):
+            for cell in np.ndindex(spectrum.shape):
+                spectrum[cell] += math.prod(
+                    math.comb(calls.sum(), k)
+                    * math.comb(2 * len(calls) - calls.sum(), n - k)
+                    / math.comb(2 * len(calls), n)
+                    for calls, n, k in zip(own, sizes.values(), cell, strict=True)
+                )
+    return spectrum
+
+
+@pytest.fixture
+def dosages():
+    return np.random.default_rng(1).choice(4, (300, 8), p=[0.55, 0.2, 0.1, 0.15])
+
+
+POPULATIONS = list("AAABBBCC")
+
+
+def test_projection_averages_over_every_draw(tmp_path, dosages):
+    data, sizes = genomes(tmp_path, dosages, POPULATIONS), {"A": 4, "B": 3, "C": 2}
+    summary, expected = (
+        sfs(**data, haplotypes=sizes, ancestral="ref"),
+        by_hand(dosages, POPULATIONS, sizes),
+    )
+    np.testing.assert_allclose(summary.values.ravel()[1:-1], expected.ravel()[1:-1])
+    np.testing.assert_allclose(summary.blocks.sum(axis=0), summary.values.ravel())
+    assert re.search(r"A .*4: 9\d% \(used\)", str(summary))
+
+    pairs = sfs(**data, haplotypes=sizes, ancestral="ref", pairwise=True).values
+    for own, names in zip(pairs, itertools.combinations(sizes, 2), strict=True):
+        alone = by_hand(dosages, POPULATIONS, {name: sizes[name] for name in names})
+        cut = own[: alone.shape[0], : alone.shape[1]]
+        np.testing.assert_allclose(cut.ravel()[1:-1], alone.ravel()[1:-1])
+
+
+@pytest.mark.parametrize("whole_loci", [False, True])
+def test_the_length_shrinks_with_the_sites_that_missing_calls_take(tmp_path, whole_loci):
+    """Diversity must not change. Keeping the full length would lower it by a tenth or more."""
+    history = graph("""demes:
+      - {name: root, epochs: [{start_size: 5000, end_time: 30000}]}
+      - {name: A, ancestors: [root], epochs: [{start_size: 10000}]}
+      - {name: B, ancestors: [root], epochs: [{start_size: 10000}]}""")
+    layout = design("A=2,B=2", 8000)
+    layout = type(layout)([s for s in layout.samples for _ in range(4)], layout.lengths)
+    loci, rng = simulate(history, layout), np.random.default_rng(1)
+    full, locus = loci.counts.T, np.repeat(np.arange(8000), np.diff(loci.offsets))
+    lost = (rng.random((8000, 8)) < 0.3)[locus] if whole_loci else rng.random(full.shape) < 0.3
+    listed = ((full > 0) & ~lost).any(axis=1)
+    shares = []
+    for own in (full, np.where(lost, 3, full)[listed]):
+        data = genomes(tmp_path, own, "AAAABBBB", 8_000_000)
+        values = sfs(**data, haplotypes="A=6,B=6").values
+        shares.append(1 - values[0, 0] / values.sum())
+    assert values.sum() == pytest.approx(8e6 * 0.6517**2, rel=0.05)
+    assert shares[1] == pytest.approx(shares[0], rel=0.04)
+
+
+def test_the_default_sizes_are_all_haplotypes_or_else_keep_most_sites(tmp_path):
+    dosages = np.random.default_rng(1).choice(3, (500, 20), p=[0.8, 0.15, 0.05])
+    complete = sfs(**genomes(tmp_path, dosages, "A" * 12 + "B" * 8))
+    assert (str(complete.design.samples), complete.notes) == ("A=24,B=16", [])
+    dosages[np.random.default_rng(2).random(dosages.shape) < 0.2] = 3
+    summary = sfs(**genomes(tmp_path, dosages, "A" * 12 + "B" * 8))
+    assert 12 <= summary.design.haplotypes[0] <= 18
+    assert 400 < summary.tally["sites kept"] < 500
+
+
+def test_an_all_sites_file_counts_its_bases_exactly(tmp_path):
+    dosages = np.random.default_rng(1).choice(4, (3000, 3), p=[0.77, 0.02, 0.01, 0.2])
+    varies = ((dosages > 0) & (dosages < 3)).any(axis=1)
+    data = genomes(tmp_path, dosages, "AAA", 3000, lambda i: {"alt": "G" if varies[i] else "."})
+    summary = sfs(data["data"], haplotypes=4, ancestral="ref")
+    expected = by_hand(dosages, list("AAA"), {"A": 4})
+    np.testing.assert_allclose(summary.values, [expected[0] + expected[4], *expected[1:4], 0])
+
+
+def test_ancestral_alleles_come_from_the_tag_and_never_from_ref_unasked(tmp_path):
+    dosages = np.array([[1, 0]] * 10)
+    untagged = genomes(tmp_path, dosages, "AA", 1000)
+    assert sfs(**untagged).settings["folded"]
+    with pytest.raises(CoalfitError, match="no usable AA tag"):
+        sfs(**untagged, folded=False)
+    assert sfs(**untagged, ancestral="ref").values.tolist() == [990, 10, 0, 0, 0]
+
+    tags = ["A", "a", "A|||", "A", "A", "G", "g", "G", "T", "."]
+    tagged = genomes(tmp_path, dosages, "AA", 1000, lambda i: {"info": f"AA={tags[i]}"})
+    assert sfs(**tagged).values.tolist() == [792, 5, 0, 3, 0]
+    assert sfs(**tagged, folded=True).values.tolist() == [990, 10, 0, 0, 0]
+
+
+def test_long_and_multiple_alleles_are_polarised_base_by_base(tmp_path):
+    records = [
+        ("1", 1, "1/1 1/2", {"alt": "C,T", "info": "AA=T"}),
+        ("1", 5, "0/0 0/1", {"ref": "AC", "alt": "GT", "info": "AA=AT"}),
+    ]
+    path = write(tmp_path / "x.vcf", vcf_text(["a", "b"], records))
+    assert sfs(path, sequence_length=50).values.tolist() == [47, 1, 0, 2, 0]
+
+
+def test_only_a_spectrum_without_monomorphic_bases_needs_no_length(tmp_path, dosages):
+    path = genomes(tmp_path, dosages % 3, POPULATIONS)["data"]
+    with pytest.raises(CoalfitError, match="--callable"):
+        sfs(path)
+    assert sfs(path, monomorphic=False).values[0] == 0
+    assert sfs(path, sequence_length=5000).values.sum() == pytest.approx(5000)
+
+
+@pytest.mark.parametrize("folded", [True, False])
+def test_ten_populations_are_listed_sparsely(tmp_path, folded):
+    dosages = np.random.default_rng(1).choice(3, (400, 30), p=[0.4, 0.3, 0.3])
+    data = genomes(tmp_path, dosages, [f"P{index // 3}" for index in range(30)])
+    data |= {"folded": folded, "ancestral": "ref"}
+    summary = sfs(**data, output=tmp_path / "s.json")
+    assert summary.values.sum() == 100_000
+    assert len(summary.cells) < 801
+    assert json.loads((tmp_path / "s.json").read_text())["cells"][0] == [0] * 10
+    direct, later = sfs(**data, pairwise=True), sfs(tmp_path / "s.json", pairwise=True)
+    np.testing.assert_allclose(later.values, direct.values)
+    np.testing.assert_allclose(later.blocks.toarray(), direct.blocks.toarray())
+
+
+def test_blocks_are_cut_between_contigs_where_they_can_be():
+    tiles = Tiles.of_contigs(np.array([9500, 10_500, 40_000]), 60_000)
+    assert cut_blocks(tiles, 6).tolist() == [0, 10, 21, 31, 41, 51]
+
+
+@pytest.mark.parametrize("folded", [True, False])
+def test_moments_reads_what_is_written_and_the_reverse(tmp_path, dosages, folded):
+    data = genomes(tmp_path, dosages % 3, POPULATIONS)
+    options = {"haplotypes": "B=6,A=4", "folded": folded, "ancestral": "ref"}
+    ours = sfs(**data, **options, output=tmp_path / "x.fs")
+    theirs = moments.Spectrum.from_file(str(tmp_path / "x.fs"))
+    assert (theirs.pop_ids, theirs.folded) == (["B", "A"], folded)
+    assert theirs.S() == pytest.approx(ours.values.sum() - ours.values[0, 0])
+    np.testing.assert_allclose(sfs(tmp_path / "x.fs").values, ours.values)
+
+    theirs.to_file(str(tmp_path / "y.fs"))
+    smaller = sfs(tmp_path / "y.fs", haplotypes="A=3,B=2", sequence_length=100_000)
+    projected = theirs.project([2, 3]).filled(0).T
+    np.testing.assert_allclose(smaller.values.ravel()[1:], projected.ravel()[1:])
+    assert smaller.values.sum() == pytest.approx(100_000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '5 unfolded "A"\n900 50 30 20 0\n0 0 0 0 1\n',
+        '\ufeff# a note\r\n\r\n5\tUnfolded\t"A"\r\n900\t50\t30\t20\t0\t\r\n',
+        "My spectrum,,,,\n5,,,,\n899,50,30,20,1\n",
+        "5\n900\n50\n3e1\n20.0\n0\n",
+    ],
+)
+def test_dadi_files_in_many_forms_agree(tmp_path, text):
+    summary = sfs(write(tmp_path / "x.fs", text), haplotypes="A=4")
+    assert summary.values.tolist() == [900, 50, 30, 20, 0]
+
+
+@pytest.mark.parametrize(
+    "text", ["5\nnan 50 30 20 0", "5\n9000 50 30 20 0\n1 0 0 0 1", "5\n7 50 30 20 0"]
+)
+def test_a_masked_or_tiny_first_cell_is_not_the_monomorphic_count(tmp_path, text):
+    path = write(tmp_path / "x.fs", text)
+    assert not sfs(path).settings["monomorphic"]
+    assert sfs(path, sequence_length=1000).values[0] == 900
+
+
+def test_angsd_lines_are_blocks_with_the_first_population_slowest(tmp_path):
+    path = write(tmp_path / "x.sfs", "100.5 1 2 3 4 0.5 \n200 1 0 0 2 0\n")
+    summary = sfs(path, haplotypes="A=1,B=2")
+    assert summary.values.tolist() == [[301, 2, 2], [3, 6, 0]]
+    assert summary.blocks.toarray()[1].tolist() == [200, 1, 0, 0, 2, 0]
+    assert sfs(write(tmp_path / "y.sfs", "900 7 5 0 0"), haplotypes=4).settings["folded"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options", "message"),
+    [
+        ("x.fs", "3 3\n1 2 3 4\n", {}, r"x\.fs line 1: this shape needs 9 values"),
+        ("x.fs", "3\n1 two 3\n", {}, r"x\.fs line 2: .*two"),
+        ("x.fs", "3\n1 -2 3\n", {}, "line 2: a count is negative"),
+        ("x.fs", "9999 9999\n1\n", {}, "line 1: the shape"),
+        ("x.fs", "", {}, "holds no spectrum"),
+        ("x.fs", "3\n5 0 0\n", {}, "no variable sites"),
+        ("x.fs", "2 3\n99 1 1 1 1 0\n", {"haplotypes": "A=2,B=1"}, "Check the order"),
+        ("x.fs", "3\n990 10 0\n", {"sequence_length": 5000}, "disagrees"),
+        ("x.fs", "4 folded\n990 10 0 0\n", {"folded": False}, "already folded"),
+        ("x.fs", "3\n990 10 0\n", {"region": "1"}, "already a spectrum"),
+        ("x.sfs", "90 5 3 2 0\n", {}, "Give --haplotypes"),
+        ("x.sfs", "90 5 3 2 0\n", {"haplotypes": 2}, "line 1: .* implies 3 counts"),
+    ],
+)
+def test_faulty_spectra(tmp_path, name, text, options, message):
+    with pytest.raises(CoalfitError, match=message):
+        sfs(write(tmp_path / name, text), **options)
+
+
+@needs_public_data
+def test_real_genomes_give_the_spectrum_that_moments_counts():
+    folder = PUBLIC_DATA / "yri-ceu"
+    sites = moments.Misc.make_data_dict_vcf(str(folder / "data.vcf.gz"), str(folder / "popmap.txt"))
+    theirs = moments.Spectrum.from_data_dict(sites, ["YRI", "CEU"], [20, 16])
+    ours = sfs(
+        folder / "data.vcf.gz", popmap=folder / "popmap.txt", haplotypes="YRI=20,CEU=16",
+        monomorphic=False,
+    )  # fmt: skip
+    np.testing.assert_allclose(ours.values, theirs.filled(0), rtol=0.002, atol=0.01)
