@@ -2,6 +2,7 @@
 
 choice      the network, coalfit's forest and abcrf, on the same 150,000 rows
 parameters  the network against a regression forest on the raw FDSS, at equal total CPU
+saturation  how much four times the simulations still gain
 refinement  coverage and error with the default round of refinement, one analysis a data set
 """
 
@@ -147,6 +148,31 @@ def parameters(run: Run) -> None:
     common.print_table(["Model", "Parameter", "RMSE below the forest's", "Coverage"], rows)
 
 
+def saturation(run: Run) -> None:
+    rows = []
+    for recipe in recipes(run, 5000):
+        model, table = recipe.model, table_of(recipe, ROWS + HELD_OUT, run)
+        columns = [model.prior.names.index(parameter.name) for parameter in model.prior.free]
+        features, truth = INPUTS.of_table(table, smooth=True), table.parameters[ROWS:, columns]
+        errors = []
+        for count in (ROWS // 4, ROWS):
+            training = Training(features[:count], table.quantiles[:count])
+            posteriors = Network().estimate(model, training, features[ROWS:], run)
+            means = np.array([p.values[:, columns].mean(axis=0) for p in posteriors])
+            errors.append(np.exp(np.log(rmse(means, truth) / truth.std(axis=0)).mean()))
+        covered = coverage(posteriors, truth, columns)
+        rows.append(
+            [
+                model.name,
+                *(f"{e:.3f}" for e in errors),
+                f"{covered.min():.1%} to {covered.max():.1%}",
+            ]
+        )
+    common.print_table(
+        ["Model", "RMSE over the prior's, 12,500 rows", "50,000 rows", "Coverage"], rows
+    )
+
+
 def refinement(run: Run) -> None:
     simulations, data_sets = 2000, 500
     recipe = recipes(run, 500)[0]
@@ -177,7 +203,7 @@ def refinement(run: Run) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (choice, parameters, refinement)}
+    parts = {part.__name__: part for part in (choice, parameters, saturation, refinement)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

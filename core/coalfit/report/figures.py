@@ -57,6 +57,9 @@ def plain_log_ticks(axis: Axis) -> None:
     """Label a logarithmic axis without mathtext, which the style turns off."""
     from matplotlib import ticker
 
+    low, high = sorted(axis.get_view_interval())
+    if high < 30 * low:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
     axis.set_minor_formatter(ticker.NullFormatter())
 

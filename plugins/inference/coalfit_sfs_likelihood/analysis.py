@@ -16,7 +16,7 @@ from coalfit.report import Result
 from coalfit.run import Run
 from coalfit.run.checks import warn_of_unequal_rates
 from coalfit_sfs_likelihood.comparison import compare
-from coalfit_sfs_likelihood.engines import exact_rivals, prepare_engines
+from coalfit_sfs_likelihood.engines import FromGenealogies, exact_rivals, prepare_engines
 from coalfit_sfs_likelihood.findings import Findings
 from coalfit_sfs_likelihood.fits import Fit, effective_parameters
 from coalfit_sfs_likelihood.intervals import uncertainty_of
@@ -121,7 +121,9 @@ def _finish(
     problem: Problem, space: Space, search: Search, engine: Any, tolerance: float, dispersion: float
 ) -> Fit:
     search.tolerance = tolerance / 20 if engine.exact else tolerance
-    converged = search.finish(functools.partial(problem.surface, space, engine))
+    converged = search.finish(
+        functools.partial(problem.surface, space, engine), isinstance(engine, FromGenealogies)
+    )
     best, *others = search.runners
     surface = problem.surface(space, engine, best.summit.point.effort)
     close = [own for own in others if best.summit.height - own.summit.height < 2 * dispersion]

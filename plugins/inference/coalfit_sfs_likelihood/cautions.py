@@ -12,7 +12,7 @@ from coalfit_sfs_likelihood.findings import Findings
 from coalfit_sfs_likelihood.scoring import ERRORS_PER_DIFFERENCE
 from coalfit_sfs_likelihood.surface import MISIDENTIFICATION
 
-MISFIT = 0.01
+MISFIT, SUGGESTIVE = 0.01, 0.2
 NEAR_BOUND = 0.02
 """In coordinates, which are about natural logs."""
 TIED_CORRELATION, TIED_WIDTH = 0.98, 0.7
@@ -21,6 +21,12 @@ TIED_CORRELATION, TIED_WIDTH = 0.98, 0.7
 def cautions(findings: Findings) -> Iterator[str]:
     yield from _misfit(findings)
     yield from _search(findings)
+    for simpler, richer, test in findings.comparison.nested_tests:
+        if simpler == findings.comparison.best and test.p_value < SUGGESTIVE:
+            yield (
+                f"{findings.fits[richer].model.name} fits better, though not significantly (p = "
+                f"{test.p_value:.2g}). If it is right, these estimates are biased."
+            )
     fit = findings.fit
     free = {parameter.name: parameter for parameter in fit.model.prior.free}
     for name, side in on_bounds(findings).items():

@@ -46,7 +46,7 @@ def compare(
     for fit in fits:
         surface = attrs.evolve(fit.surface, likelihood=likelihood, mapper=map)
         # Noise from the engine should stay well below that of the data.
-        wanted = 4 * likelihood.sites * len(likelihood.totals) / dispersion
+        wanted = 8 * likelihood.sites * len(likelihood.totals) / dispersion
         effort = int(np.clip(wanted, min(LEAST_TEST_EFFORT, fit.point.effort), fit.point.effort))
         point = surface.measure(fit.x, effort, run.seed_for("tests", fit.model.name))
         sites.append(Site(surface, point, [fit.x, *fit.rivals]))

@@ -25,6 +25,8 @@ CLEARLY_BETTER, CLEARLY_NOT = 0.01, 0.5
 """Between these p-values by linear refits, which err on the high side, real refits decide."""
 MOST_REFITS, ENOUGH_AS_LARGE, REFITS_AT_ONCE = 59, 3, 6
 MOST_REFIT_STEPS = 12
+OBSERVED_EFFORT = 6
+"""The data's own gain is measured with this many times a replicate's genealogies."""
 
 
 class Site(NamedTuple):
@@ -72,10 +74,7 @@ def fit_test(site: Site, scatter: Scatter, dispersion: float, seed: np.random.Se
     counts = scatter.replicates(point.expected, LINEAR_REPLICATES, rng)
     counts *= _with_engine_noise(point, LINEAR_REPLICATES, rng)
     null = np.array(list(map(ratio, counts, _refitted(point, counts))))
-    # The data keep the better of their own fit and a linear refit, which bounds may not allow.
     observed = ratio(point.observed, point.expected)
-    if len(point.x):
-        observed = min(observed, ratio(point.observed, _refitted(point, point.observed[None])[0]))
     return Test(observed, _p_value(null, observed), LINEAR_REPLICATES, "linear")
 
 
@@ -93,12 +92,13 @@ def nested_test(
     """
     names = simple.surface.space.model.name, rich.surface.space.model.name
     rng, null = np.random.default_rng(run.seed_for("nested", *names)), simple.point.expected
-    gain = functools.partial(_gain, simple, rich, tolerance)
-    observed = gain((simple.point.observed, run.seed_for("observed gain", *names)))[0]
+    gain = functools.partial(_gain, simple, rich, tolerance, 1)
+    data = simple.point.observed, run.seed_for("observed gain", *names)
+    (observed,) = _gain(simple, rich, tolerance, OBSERVED_EFFORT, data)
     counts = scatter.replicates(null, max(LINEAR_REPLICATES, refits), rng)
     gains = _linear_gain(rich.point, null, counts) - _linear_gain(simple.point, null, counts)
-    noise = rng.normal(0, np.hypot(simple.point.error, rich.point.error), len(gains))
-    p_value = _p_value(gains + noise, observed)
+    error = np.hypot(simple.point.error, rich.point.error) / np.sqrt(OBSERVED_EFFORT)
+    p_value = _p_value(gains + rng.normal(0, error, len(gains)), observed)
     if not refits and not CLEARLY_BETTER < p_value < CLEARLY_NOT:
         return Test(2 * observed, p_value, len(gains), "linear")
 
@@ -129,13 +129,19 @@ def _linear_gain(point: Point, null: np.ndarray, counts: np.ndarray) -> np.ndarr
 
 
 def _gain(
-    simple: Site, rich: Site, tolerance: float, task: tuple[np.ndarray, np.random.SeedSequence]
+    simple: Site,
+    rich: Site,
+    tolerance: float,
+    boost: int,
+    task: tuple[np.ndarray, np.random.SeedSequence],
 ) -> list[float]:
     counts, seed = task
     heights = []
     for surface, point, starts in (simple, rich):
         other = surface.fitting(counts)
-        summits = [climb(other, x, point.effort, seed, tolerance, MOST_REFIT_STEPS) for x in starts]
+        summits = [
+            climb(other, x, boost * point.effort, seed, tolerance, MOST_REFIT_STEPS) for x in starts
+        ]
         heights.append(max(summit.height for summit in summits))
     return [heights[1] - heights[0]]
 

@@ -69,9 +69,13 @@ class Search:
             if len(self.runners[0].starts) >= ENOUGH_AGREEING:
                 break
 
-    def finish(self, surface_at: SurfaceAt, most_seconds: float = MOST_SECONDS_PER_STEP) -> bool:
-        """Raise the effort until noise costs less than the tolerance. Returns whether it does."""
-        effort, self.runners = LEAST_FINAL_EFFORT, self.runners[: 2 * MOST_FINALISTS]
+    def finish(self, surface_at: SurfaceAt, slow: bool) -> bool:
+        """Raise the effort until noise costs less than the tolerance. Returns whether it does.
+
+        A `slow` engine starts on fewer genealogies, and may take longer over them.
+        """
+        patience = 8 if slow else 1
+        effort, self.runners = LEAST_FINAL_EFFORT // patience, self.runners[: 2 * MOST_FINALISTS]
         while True:
             surface = surface_at(effort)
             entrants = [(runner.starts, runner.summit.x) for runner in self.runners]
@@ -79,7 +83,7 @@ class Search:
             merged = _merged(self.runners, self.tolerance)
             self.runners = _hopeful(merged, self.tolerance, 0)[:MOST_FINALISTS]
             best = self.runners[0].summit
-            room = most_seconds / max(best.point.seconds, 1e-9)
+            room = patience * MOST_SECONDS_PER_STEP / max(best.point.seconds, 1e-9)
             if best.loss <= self.tolerance or surface.engine.exact or room < 1.5:
                 return best.settled and best.loss <= 3 * self.tolerance
             growth = np.clip(1.5 * best.loss / self.tolerance, 2, 4)

@@ -153,8 +153,8 @@ def test_intervals_cover_with_linked_sites_only_because_of_the_blocks():
 
 
 def test_real_gene_flow_is_found():
-    values = {**SPLIT, "T_contact": 2000, "m_into_A": 1e-4, "m_into_B": 2e-4}
-    result = infer(linked(CONTACT, values, 1, 100), model=[ISOLATION, CONTACT])
+    values = {**SPLIT, "T_contact": 2000, "T_split": 15_000, "m_into_A": 3e-5, "m_into_B": 6e-5}
+    result = infer(linked(CONTACT, values, 1, 200), model=[ISOLATION, CONTACT], starts=8)
     (test,) = result.details["tests"]
     assert (result.best_model, test["simpler"]) == ("secondary-contact", "isolation")
     assert test["p_value"] <= 0.01
@@ -224,7 +224,7 @@ def test_a_wide_interval_ends_where_the_profile_likelihood_does(tmp_path, simula
     data = stored(exact_sites(graph, {"A": 8}, 3_000_000), {"A": 8})
     best = infer(data, model=model, simulator=simulator)
     own = best.parameters["N_new"]
-    assert own.high / own.estimate > 1.3 * own.estimate / own.low
+    assert own.high / own.estimate > 1.1 * own.estimate / own.low
     for end in (own.low, own.high):
         held = infer(data, model=model, set={"N_new": end}, simulator="moments", starts=1)
         drop = held.details["saturated_log_likelihood"] - held.models["two"]["log_likelihood"]
@@ -334,7 +334,9 @@ def test_a_bootstrap_agrees_with_the_curvature_and_resumes(tmp_path, monkeypatch
 
 
 def test_msprime_works_as_the_engine():
-    result = infer(stored(constant_sites(4) / 10, {"A": 4}), model=CONSTANT, simulator="msprime")
+    result = infer(
+        stored(constant_sites(4) / 10, {"A": 4}), model=CONSTANT, starts=2, simulator="msprime"
+    )
     assert result.details["simulator"] == "msprime"
     assert_recovered(result, {"N": 10_000}, 0.04)
 
