@@ -69,3 +69,4 @@ ISOLATION = Case(
 WEAK_CONTACT = CONTACT._replace(
     haplotypes="A=8,B=8", truth={**CONTACT.truth, "m_into_A": 1e-5, "m_into_B": 1e-5}
 )
+REAL = Case("out-of-africa", "YRI=20,CEU=20", {})

@@ -26,6 +26,8 @@ def vcf(tmp_path):
         '\ufeff"Sample ID","Population"\n"NA2","B"\n,\n"NA12890","A"\n"x3","B"\n',
         "My samples;;\n;;\nsex;Pop;Individual\nF;B;NA2\nM;A;NA12890\n;B;x3\n",
         "#sample\tpop\n# a note\nna2 \tB\t1\nNA12890\tA\t2\nX3\tB\t3\nNA2\tB\n",
+        "V1,V2\nNA2,B # resequenced\nNA12890,A\nx3,B\n",
+        "sample species sex\nNA2 B F\nNA12890 A M\nx3 B F\n",
         "id,site\nNA2,B\nNA12890,A\nx3,B\n",
     ],
 )
@@ -45,6 +47,7 @@ def test_maps_in_many_forms_agree(vcf, tmp_path, text):
         ("NA2 B\nx3\n", "line 2: .*lacks a sample or a population"),
         ("NA2 B\nNA2 A\n", "line 2: .*already in"),
         ("NA2 B\nx3 b\n", "line 2: .*differ only in case"),
+        ("B NA2\n", "line 1: the sample comes second"),
         ("\n", "lists no sample"),
     ],
 )

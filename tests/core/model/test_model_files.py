@@ -225,3 +225,9 @@ def test_every_example_is_valid_and_can_be_drawn(path, tmp_path):
     assert model.trial.valid_share == 1 or path.stem == "pulse"
     picture = coalfit.draw_model(model, output=tmp_path / "m.svg").read_text()
     assert all(f">{deme.name}<" in picture for deme in model.typical.graph.demes)
+
+
+def test_a_parameter_that_nothing_uses_is_named(tmp_path):
+    text = "time_units: Generations\nparameters:\n  N: uniform(1, 9)\n  M: uniform(1, 9)\n"
+    text += "demes: [{name: A, epochs: [{start_size: N}]}]"
+    assert coalfit.check_model(write(tmp_path / "m.yaml", text)).idle == ["M"]

@@ -1,6 +1,7 @@
 """VCFs as users bring them."""
 
 import gzip
+import re
 import tracemalloc
 from collections import Counter
 
@@ -259,3 +260,41 @@ def test_a_real_all_sites_vcf_of_mixed_ploidy():
     assert set(variants.source.ploidies.values()) == {2, 4}
     assert variants.source.ploidies["PU_1mix-2_4n"] == 4
     assert 700 < sites(PUBLIC_DATA / "lyrata-all-sites" / "data.vcf.gz")[1] <= 941
+
+
+def test_blank_lines_and_a_lower_case_pass_change_nothing(tmp_path):
+    records = [(*record, {"filter": "pass"}) for record in RECORDS]
+    text = re.sub(r"(?m)^1\t30", "\n \r\n\n1\t30", vcf_text(SAMPLES, records, CONTIGS)) + "\n\n"
+    assert sites(write(tmp_path / "x.vcf", text), assume_callable=True)[0] == EXPECTED
+    line = text[: text.index("2\t5")].count("\n") + 1
+    with pytest.raises(CoalfitError, match=f"line {line}: cannot read"):
+        sites(write(tmp_path / "x.vcf", text.replace("0/0\t0/1", "0/0")), assume_callable=True)
+
+
+def test_a_plain_file_cut_in_its_last_line_is_refused_or_doubted(tmp_path, capsys):
+    text, options = (
+        vcf_text(SAMPLES, RECORDS, CONTIGS),
+        {"assume_callable": True, "locus_length": 50},
+    )
+    with pytest.raises(CoalfitError, match="truncated"):
+        coalfit.stat("fdss", write(tmp_path / "x.vcf", text[:-3]), **options)
+    coalfit.stat("fdss", write(tmp_path / "x.vcf", text[:-1]), **options)
+    assert "last line has no line end" in capsys.readouterr().err
+
+
+def test_contigs_can_be_excluded_by_name_and_a_region_must_exist(tmp_path):
+    path = write(tmp_path / "x.vcf", vcf_text(SAMPLES, RECORDS, CONTIGS))
+    names = write(tmp_path / "skip.txt", "chr2\nchrX\n1:1-20\n")
+    assert sites(path, assume_callable=True, exclude=names)[:2] == (EXPECTED[1:2], 80)
+    with pytest.raises(CoalfitError, match="no row of a contig"):
+        sites(path, callable=names)
+    with pytest.raises(CoalfitError, match='no contig "3"'):
+        sites(path, assume_callable=True, region=["1", "3"])
+
+
+def test_a_listed_locus_is_cut_at_its_contigs_end(tmp_path):
+    path = write(tmp_path / "x.vcf", vcf_text(SAMPLES, RECORDS, CONTIGS))
+    loci = convert(
+        coalfit.load_data(path, loci=write(tmp_path / "l.bed", "1 0 101\n2 0 50\n")), (Loci,)
+    )
+    assert (loci.design.lengths, loci.offsets.tolist()) == ((100, 50), [0, 2, 3])

@@ -87,7 +87,14 @@ def test_a_folder_serves_only_its_own_command(genomes, tmp_path):
     assert infer(**options).parameters == first.parameters
     with pytest.raises(CoalfitError, match="differs in: learner"):
         infer(**options, learner="forest")
+    write(tmp_path / "figures" / "mine.svg", "mine")
+    with pytest.raises(CoalfitError, match="no deme of that name"):
+        infer(**{**options, "model": CONSTANT}, force=True)
+    assert json.loads((tmp_path / "result.json").read_text())["learner"] == "network"
+    with pytest.raises(CoalfitError, match="result would replace"):
+        infer(**{**options, "model": tmp_path / "model.yaml"}, force=True)
     infer(**options, learner="forest", trees=10, force=True)
+    assert (tmp_path / "figures" / "mine.svg").exists()
     assert (tmp_path / "tables" / "isolation.h5").stat().st_mtime_ns == built
     assert not (tmp_path / "posterior.tsv").exists()
 
@@ -234,6 +241,26 @@ def test_an_unknown_recombination_rate_is_estimated_and_said():
     assert (
         result.parameters["recombination_rate"].low < result.parameters["recombination_rate"].high
     )
+
+
+def test_few_simulations_give_no_interval_wider_than_the_prior():
+    result = infer(data=one_population(20), model=BOTTLENECK, simulations=200)
+    assert 10.1 < result.parameters["intensity"].low < result.parameters["intensity"].high < 99.9
+    assert "200 simulations give only a rough answer" in " ".join(result.warnings)
+
+
+def test_python_objects_stand_in_for_paths():
+    history = coalfit.load_model(CONSTANT).fix({"N": 10_000}).typical.graph
+    simulation = coalfit.simulate(
+        history, haplotypes=4, loci=1, simulator="msprime", seed=1, **RATES
+    )
+    tree_sequence = simulation.data.regions[0].samples[0]
+    for data in (simulation, tree_sequence):
+        assert coalfit.stat("fdss", data).values[0, 0, tree_sequence.num_sites] == 1
+    with pytest.raises(CoalfitError, match="not a dict"):
+        coalfit.stat("fdss", {})
+    with pytest.raises(CoalfitError, match='no model has a parameter "M"'):
+        infer(data=simulation, model=CONSTANT, set="M=1")
 
 
 def test_models_with_nothing_free_can_be_compared():
