@@ -43,7 +43,8 @@ def print_estimates(title: str, truth: dict[str, float], fits: Iterable) -> None
     misfits = sum(result.models[result.best_model]["fit_p_value"] < 0.05 for result in results)
     print(
         f"\n{title}: {len(results)} data sets, {np.median(seconds):.0f} CPU s for the median one, "
-        f"{np.mean(covered) / len(results):.0%} of intervals cover, {misfits} fail the fit at 0.05\n"
+        f"{np.mean(covered) / len(results):.0%} of intervals cover, and "
+        f"{misfits} fail the test of fit at 0.05\n"
     )
     common.print_table(["Parameter", "Truth", "Median ratio", "Least", "Most", "Covered"], rows)
 

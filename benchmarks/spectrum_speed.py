@@ -182,7 +182,8 @@ def moments_search(
 
     starts, bounds = 0, list(zip(space.lower, space.upper, strict=True))
     with contextlib.suppress(Done), warnings.catch_warnings(action="ignore"):
-        for starts, x in enumerate(space.starts(1000, np.random.default_rng(1)), start=1):
+        for x in space.starts(1000, np.random.default_rng(1)):
+            starts += 1
             optimize.minimize(loss, x, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-5})
     return time.process_time() - began, starts, goal - best
 

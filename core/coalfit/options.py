@@ -14,6 +14,7 @@ from coalfit.errors import CoalfitError, suggestion
 
 T = TypeVar("T")
 Parser = Callable[[Any], Any]
+BOOLEAN_WORDS = ("true", "false", "yes", "no")
 
 
 @attrs.frozen
@@ -97,7 +98,7 @@ def choice(*allowed: str) -> Parser:
 
 def boolean(value: Any) -> bool:
     """Parse a switch."""
-    return choice("true", "false", "yes", "no")(value) in ("true", "yes")
+    return choice(*BOOLEAN_WORDS)(value) in ("true", "yes")
 
 
 def is_switch(field: attrs.Attribute) -> bool:

@@ -65,6 +65,8 @@ class Expectation:
     """[value, nudge]: how far each nudge moves them, to first order."""
     seconds: float
     """Roughly what it cost, worked out from the job and never timed, so that choices repeat."""
+    genealogies: int = 0
+    """How many it rests on. They may be fewer than were asked for, if they are slow."""
 
 
 Estimator = Callable[[int, "np.random.SeedSequence"], Expectation]
@@ -116,6 +118,14 @@ class HasFeatures(Protocol):
 
     def features(self, values: np.ndarray) -> np.ndarray:
         """A row of features for each summary. `values` stacks the summaries along axis 0."""
+
+
+@runtime_checkable
+class Selects(Protocol):
+    """A statistic whose summaries can be added up, and cut down to fewer samples."""
+
+    def select(self, parts: Sequence[Summary], selection: Selection, source: str) -> Summary:
+        """The selection from the sum of these parts of a genome, which `source` names."""
 
 
 class InferenceMethod(Protocol):

@@ -7,10 +7,10 @@ from coalfit.errors import CoalfitError
 
 def main() -> None:
     """Run `coalfit`."""
-    from coalfit.cli.app import build_app
+    from coalfit.cli.app import build_app, with_implied_true
 
     try:
-        build_app(sys.argv[1:])(prog_name="coalfit")
+        build_app(sys.argv[1:])(with_implied_true(sys.argv[1:]), prog_name="coalfit")
     except CoalfitError as error:
         sys.exit(f"Error: {error}")
     except MemoryError:

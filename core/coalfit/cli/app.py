@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from importlib import metadata
 from typing import Any
@@ -12,7 +13,7 @@ import typer
 
 from coalfit.cli.commands import GROUPS, all_commands
 from coalfit.errors import CoalfitError
-from coalfit.options import Flag, flag_name, help_text, is_switch, option_fields
+from coalfit.options import BOOLEAN_WORDS, Flag, flag_name, help_text, is_switch, option_fields
 from coalfit.protocols import Command
 from coalfit.registry import installed
 
@@ -40,6 +41,21 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         callback = _callback(command, list(arguments[: len(words)]) == words)
         groups[group].command(name, help=command.help)(callback)
     return app
+
+
+def with_implied_true(arguments: Sequence[str]) -> list[str]:
+    """The arguments, with `true` after each flag that takes true or false and got neither."""
+    flags = {
+        flag_name(name)
+        for command in all_commands(installed())
+        for cls in command.options
+        for name, field in option_fields(cls).items()
+        if field.metadata[Flag].metavar == "true|false"
+    }
+    return [
+        f"{word}=true" if word in flags and following.lower() not in BOOLEAN_WORDS else word
+        for word, following in itertools.pairwise([*arguments, ""])
+    ]
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 DESERT_BASES = "bases assumed callable in very long stretches with no record"
 FAILED_FILTER = "records that failed a filter"
 UNFINISHED_FILES = "files whose last line has no line end"
+RAREST_COPIES = "copies of the rarest allele at any site"
 
 
 def doubts(tally: Mapping[str, int]) -> Iterator[str]:
@@ -18,6 +19,11 @@ def doubts(tally: Mapping[str, int]) -> Iterator[str]:
         yield (
             "A VCF's last line has no line end. If the file was cut short, the positions after "
             "that line pass for invariant ones. Check that it is whole."
+        )
+    if copies := tally.get(RAREST_COPIES):
+        yield (
+            f"No allele is seen fewer than {copies} times. Either rare alleles were filtered out, "
+            "or the calls are all homozygous, as in inbred lines. Both pass for a decline in size."
         )
     failed, records = tally.get(FAILED_FILTER, 0), tally.get("records read", 0)
     if failed > records / 2:

@@ -115,14 +115,15 @@ def _listed_as_callable(variants: Variants) -> Mask | None:
         return read_mask(selection.callable)
     if isinstance(selection.loci, str):
         return read_mask([selection.loci])
-    if source.contig_lengths and stated_length(variants) == sum(source.contig_lengths.values()):
+    if stated_length(variants) and not unlocated_length(variants):
         return {contig_key(c): intervals.interval(0, n) for c, n in source.contig_lengths.items()}
     if source.states_callable or selection.assume_callable or selection.sequence_length:
         return None
     raise CoalfitError(
         f"{source.name} holds variable sites only, so it does not say how much was sequenced, and "
         "a guess would scale every estimate. Give --callable with a BED of the positions that "
-        "could be called, --assume-callable if all could, or an all-sites VCF."
+        "could be called, --assume-callable if all could, or an all-sites VCF. For a spectrum, "
+        "--sequence-length or --monomorphic false will do."
     )
 
 
@@ -131,6 +132,12 @@ def stated_length(variants: Variants) -> int | None:
     selection = variants.selection
     located = selection.callable or isinstance(selection.loci, str)
     return None if located or variants.source.states_callable else selection.sequence_length
+
+
+def unlocated_length(variants: Variants) -> int | None:
+    """`stated_length`, unless it is that of all the contigs, which then are callable whole."""
+    length = stated_length(variants)
+    return None if length == sum(variants.source.contig_lengths.values()) else length
 
 
 def _end_at_stated_length(block: Block, variants: Variants) -> Block:

@@ -44,11 +44,15 @@ class Summary:
         return ["/".join(map(str, (self.statistic, *cell))) for cell in cells]
 
     def __str__(self) -> str:
-        settings = "".join(f", {name} {value}" for name, value in self.settings.items())
-        shape = " × ".join(f"{len(labels)} {name}" for name, labels in self.axes.items())
-        return "\n\n".join([f"{self.statistic} of {self.design}{settings}: {shape}", *self.notes])
+        shown = {k: v for k, v in self.settings.items() if v and not isinstance(v, list)}
+        settings = "".join(f", {k}" if v is True else f", {k} {v}" for k, v in shown.items())
+        shape = " × ".join(str(len(labels)) for labels in self.axes.values())
+        head = (
+            f"{self.statistic} of {self.design}{settings}: {shape} values ({', '.join(self.axes)})"
+        )
+        return "\n\n".join([head, *self.notes])
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
         """Write the summary as JSON."""
         document: dict[str, Any] = {
             "format": format_tag("summary"),
@@ -64,7 +68,7 @@ class Summary:
             document["cells"] = self.cells.tolist()
         if self.blocks is not None:
             document["blocks"] = {part: getattr(self.blocks, part).tolist() for part in _CSR_PARTS}
-        path.write_text(json.dumps(document) + "\n", encoding="utf-8")
+        Path(path).write_text(json.dumps(document) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Summary:

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import hashlib
 import math
+import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -245,8 +246,8 @@ class Model:
 
     def _too_few_valid(self, rejections: Counter[str]) -> CoalfitError:
         reason = commonest_reason(rejections)
-        # A fault in the history that reads the same at every draw is not one of the priors.
-        fixed = len(rejections) == 1 and not reason.endswith("does not hold")
+        # A fault that reads the same at every draw, and compares no value, is not the priors'.
+        fixed = len(rejections) == 1 and not re.search("does not hold|must be greater", reason)
         if fixed or not self.prior.free:
             return CoalfitError(f"{reason}. Correct it.")
         return CoalfitError(

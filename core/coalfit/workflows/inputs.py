@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from coalfit.data import LEVELS, Data, Genealogies, Region, Summary, Variants
-from coalfit.errors import CoalfitError, suggestion
+from coalfit.errors import CoalfitError, listing, suggestion
 from coalfit.flags import Assignments, Models, Rates, Selection
 from coalfit.options import refuse_unknown, take
-from coalfit.protocols import Format, Writer
+from coalfit.protocols import Format, Selects, Writer
 from coalfit.registry import installed
 
 if TYPE_CHECKING:
@@ -67,20 +67,25 @@ def load_data(data: Source | Sequence[Source], **options: Any) -> Data:
 def open_data(data: Source | Sequence[Source] | Data, selection: Selection) -> Data:
     """Open files, or apply a selection to data that are already open."""
     if isinstance(data := _unwrapped(data), LEVELS):
+        if isinstance(data, Summary):
+            return _select_summaries([data], selection, "this summary")
         return data if selection == Selection() else _reselect(data, selection)
     sources = sources_of(data)
     if not sources:
         raise CoalfitError("Name the data, such as a VCF.")
-    if len(sources) == 1 and sources[0].lower().endswith(".json"):
-        _require_file(sources[0])
-        return _reselect(Summary.load(sources[0]), selection)
+    if len({Path(source).resolve() for source in sources}) < len(sources):
+        raise CoalfitError(f"A file is named twice among {listing(sources, 4)}. Give each once.")
+    if all(source.lower().endswith(".json") for source in sources):
+        for source in sources:
+            _require_file(source)
+        return _select_summaries(list(map(Summary.load, sources)), selection, listing(sources, 2))
     formats = [format_of(source) for source in sources]
     for source, own in zip(sources, formats, strict=True):
         if own is None:
             _require_file(source)
             raise CoalfitError(
-                f"No format reads {source}. Formats go by a file's ending, such as .vcf.gz; "
-                "coalfit plugins lists them. If it is a model, put --model before each one."
+                f"No format reads {source}. Formats go by a file's ending, such as .vcf.gz or "
+                ".sfs; coalfit plugins lists them. If it is a model, put --model before each one."
             )
         if own != formats[0]:
             raise CoalfitError(f"{source} and {sources[0]} differ in format. Give one kind.")
@@ -89,6 +94,17 @@ def open_data(data: Source | Sequence[Source] | Data, selection: Selection) -> D
     if not isinstance(opened, LEVELS):
         raise CoalfitError(f"{sources[0]} is a model, where data are expected. Use --model.")
     return opened
+
+
+def _select_summaries(parts: Sequence[Summary], selection: Selection, source: str) -> Data:
+    if len(parts) == 1 and selection == Selection():
+        return parts[0]
+    statistic = installed().create("statistic", parts[0].statistic)
+    if isinstance(statistic, Selects) and not parts[0].design.loci:
+        return statistic.select(parts, selection, source)
+    if len(parts) > 1:
+        raise CoalfitError(f"{source}: summaries of loci cannot be added up. Give all their VCFs.")
+    return _reselect(parts[0], selection)
 
 
 def _reselect(data: Data, selection: Selection) -> Data:

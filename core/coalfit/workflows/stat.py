@@ -46,7 +46,9 @@ def stat(name: str, data: Source | Sequence[Source] | Data, **options: Any) -> S
             "are that much too low. The .json file records this and inference allows for it. "
             "Fewer --haplotypes may give complete counts."
         )
-    if output is not None:
+    if output is None:
+        run.note("No output file was given (-o), so nothing is saved.")
+    else:
         with staged(Path(output), replace=run.execution.force) as temporary:
             write(summary, temporary)
     return summary

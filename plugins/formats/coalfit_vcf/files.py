@@ -55,8 +55,11 @@ def ends_abruptly(path: str) -> bool:
     """Whether a plain file's last line has no line end. One whose last call is cut is refused."""
     with Path(path).open("rb") as file:
         plain = file.read(2) == b"##"
+        file.seek(-1, 2)
+        if not plain or file.read() == b"\n":
+            return False
         file.seek(-min(Path(path).stat().st_size, _LONGEST_TAIL), 2)
-        *_, earlier, last = [b"", *file.read().split(b"\n")] if plain else [b"", b""]
+        *_, earlier, last = [b"", *file.read().split(b"\n")]
     if not last.strip():
         return False
     call, before = (line.rstrip().rpartition(b"\t")[2].partition(b":") for line in (last, earlier))

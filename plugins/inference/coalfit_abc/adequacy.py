@@ -61,7 +61,7 @@ def bounds_reached(model: Model, quantiles: np.ndarray) -> Iterator[str]:
         for side, bound in model.prior.movable_bounds(parameter).items():
             distance = quantiles[:, column] if side == "lower" else 1 - quantiles[:, column]
             near, half = np.quantile(distance, [0.1, 0.5])
-            if half < 0.1 and (near < 0.3 * half or half < 0.002):
+            if half < 0.1 and (near < 0.45 * half or half < 0.002):
                 yield (
                     f"The posterior of {parameter.name} piles up on its prior's {side} bound, "
                     f"{bound:g}, so the estimates may be held there. Widen the prior and run again."

@@ -32,6 +32,7 @@ MEMBERS = 2
 NEIGHBOUR_SHARE = 0.2
 LEAST_NEIGHBOURS = 400
 SPREAD_DOUBT_ROWS = 600
+LEAST_TRUSTED_SLOPE = 0.9
 
 
 @attrs.frozen
@@ -107,6 +108,10 @@ class Network:
         errors = targets - means[: len(targets)]
         typical = errors[fitting].std(axis=0)
         means += regress(errors / typical, "corrections") * typical
+        # Networks fitted to few rows spread their answers too widely, which held-out rows reveal.
+        guesses = means[lending] - means[lending].mean(axis=0)
+        slopes = (guesses * targets[lending]).sum(axis=0) / (np.square(guesses).sum(axis=0) + 1e-9)
+        means *= np.where(slopes < LEAST_TRUSTED_SLOPE, np.maximum(slopes, 1e-3), 1)
         errors = targets - means[: len(targets)]
         spreads = regress(np.abs(errors) / typical, "uncertainties", positive=True)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
     from coalfit.model import Model
     from coalfit.report import Result
     from coalfit.run import Run
+
+
+def _parse_share(value: Any) -> str:
+    if isinstance(value, bool | tuple | list) or re.fullmatch(r"[^(]*,.*", str(value)):
+        raise ValueError('give a number, or a range such as "uniform(0, 0.1)".')
+    return str(value)
 
 
 def _parse_panel(value: Any) -> Samples:
@@ -55,7 +62,7 @@ class SfsLikelihood(SpectrumOptions):
     misidentification: str | None = option(
         None,
         "The share of wrong ancestral alleles (default: estimated for a VCF, else 0).",
-        str,
+        _parse_share,
         metavar="SHARE|RANGE",
     )
     ascertained: Samples | None = option(

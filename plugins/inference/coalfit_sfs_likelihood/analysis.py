@@ -7,6 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import attrs
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from coalfit.data import Data
@@ -24,8 +26,7 @@ from coalfit_sfs_likelihood.observation import observe
 from coalfit_sfs_likelihood.preparation import prepare, require_scale
 from coalfit_sfs_likelihood.presentation import present
 from coalfit_sfs_likelihood.problem import Problem
-from coalfit_sfs_likelihood.replicates import bootstrap
-from coalfit_sfs_likelihood.scatter import blocks_for
+from coalfit_sfs_likelihood.scatter import LEAST_BLOCKS, blocks_for, in_twos
 from coalfit_sfs_likelihood.scoring import score_fits
 from coalfit_sfs_likelihood.search import LEAST_FINAL_EFFORT, Search
 from coalfit_sfs_likelihood.space import Space
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 TOLERANCE = 0.5
 """The log-likelihood that a fit to independent sites may leave unclaimed."""
+_AGREEMENT_EFFORT = 200_000
 _IMPORT_SECONDS, _EXACT_STEPS, _SIMULATED_STEPS = 1.0, 6, 5
 
 
@@ -71,7 +73,6 @@ def analyse(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Ru
         scores = score_fits(fits, observation, problem.likelihood(math.inf), tolerance, run)
         comparison = compare(problem, fits, scores, dispersion, options.bootstrap)
         best = fits[comparison.best]
-        resampled = options.bootstrap and len(best.x)
         findings = Findings(
             observation=observation,
             engine=engine.name,
@@ -80,7 +81,6 @@ def analyse(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Ru
             dispersion=dispersion,
             comparison=comparison,
             uncertainty=uncertainty_of(best, run),
-            replicates=bootstrap(best, tolerance, options.bootstrap, run) if resampled else None,
         )
     return present(findings)
 
@@ -95,6 +95,9 @@ def _measure_noise(problem: Problem, searches: Sequence[Search], engine: Any) ->
         observation, space.neighbourhood(summit.x, 0).draws[0], engine, problem.run
     )
     scatter = problem.scatter(problem.surface(space, engine, summit.point.effort).likelihood)
+    while len(scatter.blocks) >= 2 * LEAST_BLOCKS and scatter.neighbours_alike:
+        problem.blocks = in_twos(problem.blocks)
+        scatter = problem.scatter(scatter.likelihood)
     if not len(summit.x):
         return scatter.dispersion
     return max(effective_parameters(summit.point, scatter) / len(summit.x), 1)
@@ -111,10 +114,25 @@ def _fastest(problem: Problem, searches: Sequence[Search], searcher: Any, tolera
         (space.model, space.neighbourhood(summit.x, 0).draws[0])
         for space, summit in zip(problem.spaces, summits, strict=True)
     ]
-    offers = [(_SIMULATED_STEPS * seconds, searcher)]
-    for cost, engine in exact_rivals(fits, problem.observation.design, problem.run):
-        offers.append((_IMPORT_SECONDS + _EXACT_STEPS * cost, engine))
-    return min(offers, key=lambda offer: offer[0])[1]
+    for cost, engine in sorted(
+        exact_rivals(fits, problem.observation.design, problem.run), key=lambda own: own[0]
+    ):
+        if _IMPORT_SECONDS + _EXACT_STEPS * cost < _SIMULATED_STEPS * seconds and all(
+            _agrees(problem, space, summit.x, searcher, engine, tolerance)
+            for space, summit in zip(problem.spaces, summits, strict=True)
+        ):
+            return engine
+    return searcher
+
+
+def _agrees(
+    problem: Problem, space: Space, x: np.ndarray, searcher: Any, engine: Any, tolerance: float
+) -> bool:
+    """Whether the engine's own approximations are too small for a simulation to show them."""
+    simulated, seed = problem.surface(space, searcher, 4000), problem.run.seed_for("agreement")
+    exact = attrs.evolve(simulated, engine=engine).measure(x, 1, seed, slopes=False)
+    judged = simulated.fitting(exact.expected).measure(x, _AGREEMENT_EFFORT, seed, slopes=False)
+    return -judged.fit < 2 * tolerance + 2 * judged.error
 
 
 def _finish(

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from coalfit.errors import listing
-from coalfit_sfs_likelihood.findings import Findings
+from coalfit_sfs_likelihood.findings import LEAST_REPLICATES, Findings
+from coalfit_sfs_likelihood.scatter import LEAST_BLOCKS
 from coalfit_sfs_likelihood.scoring import ERRORS_PER_DIFFERENCE
 from coalfit_sfs_likelihood.surface import MISIDENTIFICATION
 
@@ -45,11 +46,15 @@ def cautions(findings: Findings) -> Iterator[str]:
         )
     if names := unlimited(findings):
         yield f"The data say next to nothing of {listing(names)}: the whole range fits as well."
+    if findings.replicates is not None and not findings.uses_replicates:
+        yield f"The intervals do not use the bootstrap, which needs {LEAST_REPLICATES} replicates."
     if not findings.blocks:
+        count = findings.observation.summary.settings["blocks"] or "none"
         yield (
-            "The spectrum has no blocks to show linkage, so sites were taken as independent. "
-            "If they are linked, the intervals are too narrow and richer models are favoured. "
-            "Start from the VCF, or from the .json that coalfit stat sfs makes of it."
+            f"Sites were taken as independent, as it takes {LEAST_BLOCKS} blocks to show linkage "
+            f"and the spectrum has {count}. If sites are linked, the intervals are too narrow, "
+            "richer models are favoured, and a true model may seem not to fit. A VCF gives blocks, "
+            "and so does the .json that coalfit stat sfs makes of it."
         )
 
 
@@ -66,9 +71,10 @@ def _misfit(findings: Findings) -> Iterator[str]:
         hints = ["a richer model"] + ["--ignore-singletons"] * (not observation.ignore_singletons)
         if not observation.folded and MISIDENTIFICATION not in fit.model.prior.names:
             hints.append('--misidentification "uniform(0, 0.2)"')
+        chance = "chance allows" + " for unlinked sites" * (not findings.blocks)
         yield (
-            f"{who}: the spectrum departs from it by more than chance allows (p = {own:.2g}). The "
-            f"estimates describe the nearest history that it can make. See the residuals, and try "
+            f"{who}: the spectrum departs from it by more than {chance} (p = {own:.2g}). The "
+            "estimates describe the nearest history that it can make. See the residuals, and try "
             f"{' or '.join(hints)}."
         )
     point = findings.score.point

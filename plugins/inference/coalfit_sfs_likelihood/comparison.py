@@ -14,7 +14,14 @@ from scipy import special
 
 from coalfit_sfs_likelihood.fits import Fit
 from coalfit_sfs_likelihood.problem import Problem
-from coalfit_sfs_likelihood.replicates import SIGNIFICANCE, Site, Test, fit_test, nested_test
+from coalfit_sfs_likelihood.replicates import (
+    SIGNIFICANCE,
+    Site,
+    Test,
+    bootstrap,
+    fit_test,
+    nested_test,
+)
 from coalfit_sfs_likelihood.scoring import Score
 
 TEST_BINS = 150
@@ -32,6 +39,8 @@ class Comparison:
     nested_tests: Sequence[tuple[int, int, Test]]
     """The simpler model, the richer one, and the test between them."""
     best: int
+    replicates: np.ndarray | None
+    """[replicate, coordinate]: the best model's bootstrap, if one was asked for."""
 
 
 def compare(
@@ -54,11 +63,21 @@ def compare(
     heights = np.array([score.log_likelihood for score in scores])
     claic = 2 * (np.array([fit.effective_parameters for fit in fits]) - heights)
     sizes, best, tests = np.array([len(fit.x) for fit in fits]), int(claic.argmin()), []
-    for simpler in np.argsort(claic, kind="stable").tolist():
+    ranking = np.argsort(claic, kind="stable").tolist()
+    for place, simpler in enumerate(ranking):
         if sizes[simpler] < sizes[best]:
-            test = nested_test(sites[simpler], sites[best], scatter, dispersion / 2, refits, run)
-            tests.append((simpler, best, test))
-            best = simpler if test.p_value > SIGNIFICANCE else best
+            for richer in (own for own in ranking[:place] if sizes[own] > sizes[simpler]):
+                test = nested_test(
+                    sites[simpler], sites[richer], scatter, dispersion / 2, refits, run
+                )
+                tests.append((simpler, richer, test))
+                if test.p_value <= SIGNIFICANCE:
+                    break
+            else:
+                best = simpler
+    resampled = None
+    if refits and sizes[best]:
+        resampled = bootstrap(sites[best], scatter, dispersion / 4, refits, run)
     return Comparison(
         aic=2 * (sizes - heights),
         claic=claic,
@@ -69,4 +88,5 @@ def compare(
         ],
         nested_tests=tests,
         best=best,
+        replicates=resampled,
     )

@@ -116,10 +116,10 @@ class FromGenealogies:
         if guided:
             guess = guided(20 * effort, seed.spawn(1)[0])
             shares = guess.changes / np.maximum(guess.values, 1e-300)[:, None]
-            return Expectation(values, shares * values[:, None], seconds + guess.seconds)
+            return Expectation(values, shares * values[:, None], seconds + guess.seconds, effort)
         others = [self._mean_lengths(other, cells, effort, seed) - values for other in nudged]
         changes = np.reshape(others, (len(nudged), len(values))).T
-        return Expectation(values, changes, seconds * (1 + len(nudged)))
+        return Expectation(values, changes, seconds * (1 + len(nudged)), effort)
 
     def _mean_lengths(
         self, draw: Draw, cells: Cells, count: int, seed: np.random.SeedSequence

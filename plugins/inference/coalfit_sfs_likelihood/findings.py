@@ -16,6 +16,8 @@ from coalfit_sfs_likelihood.observation import Observation
 from coalfit_sfs_likelihood.scatter import known_blocks
 from coalfit_sfs_likelihood.scoring import Score
 
+LEAST_REPLICATES = 39
+"""Fewer do not reach the ends of a 95% interval."""
 _NORMAL_QUANTILE = 1.959964
 
 
@@ -29,9 +31,11 @@ class Findings:
     """How many sites are worth one independent site."""
     comparison: Comparison
     uncertainty: Uncertainty
-    """Of the best model, as is the next."""
-    replicates: np.ndarray | None
-    """[replicate, coordinate]"""
+    """Of the best model."""
+
+    @property
+    def replicates(self) -> np.ndarray | None:
+        return self.comparison.replicates
 
     @property
     def fit(self) -> Fit:
@@ -43,8 +47,12 @@ class Findings:
 
     @property
     def blocks(self) -> int:
-        blocks = known_blocks(self.observation.summary)
-        return 0 if blocks is None else blocks.shape[0]
+        known = known_blocks(self.observation.summary) is not None
+        return len(self.fit.scatter.blocks) if known else 0
+
+    @property
+    def uses_replicates(self) -> bool:
+        return self.replicates is not None and len(self.replicates) >= LEAST_REPLICATES
 
     @functools.cached_property
     def resampled(self) -> np.ndarray:
@@ -56,13 +64,19 @@ class Findings:
     def estimates(self) -> dict[str, Estimate]:
         """Bootstrap intervals are percentiles, stretched as Student's are if blocks are few."""
         fit, space = self.fit, self.fit.surface.space
-        if self.replicates is None:
+        if not self.uses_replicates:
             return self.uncertainty.estimates
         points = fit.x + (self.replicates - fit.x) * fit.scatter.quantile / _NORMAL_QUANTILE
         values = space.values(np.clip(points, space.lower, space.upper))
         ends = np.nanquantile(values, [0.025, 0.975], axis=0, method="weibull")
         ends = np.r_[ends, space.values(np.array([fit.x, *fit.rivals]))]
-        return {
-            name: Estimate(float(fit.values[c]), float(ends[:, c].min()), float(ends[:, c].max()))
-            for name, c in fit.model.reported.items()
-        }
+        estimates = {}
+        for name, column in fit.model.reported.items():
+            traced = self.uncertainty.estimates[name]
+            # Refits start from the estimate, and do not roam where the likelihood is flat.
+            own = [
+                *ends[:, column],
+                *([traced.low, traced.high] if name in self.uncertainty.wide else []),
+            ]
+            estimates[name] = Estimate(traced.estimate, float(min(own)), float(max(own)))
+        return estimates

@@ -39,22 +39,19 @@ class Fit:
     def values(self) -> np.ndarray:
         return self.surface.space.values(self.x[None])[0]
 
-    @functools.cached_property
-    def expected(self) -> np.ndarray:
-        """At x, in the surface's bins."""
-        return self.point.expected * np.exp(self.point.slopes @ (self.x - self.point.x))
-
-    @functools.cached_property
-    def score_covariance(self) -> np.ndarray:
-        return self.scatter.score_covariance(self.point.slopes, self.point.expected)
-
     @property
     def effective_parameters(self) -> float:
         """The trace in the composite AIC: 1 for each parameter, if sites are independent."""
         return effective_parameters(self.point, self.scatter)
 
 
-def effective_parameters(point: Point, scatter: Scatter) -> float:
+def score_covariance(point: Point, scatter: Scatter) -> np.ndarray:
+    """With the information's own ridge, so that the two still match in a flat direction."""
     ridge = 2 * RIDGE * np.eye(len(point.x))
-    covariance = scatter.score_covariance(point.slopes, point.expected) + ridge
-    return float(np.trace(np.linalg.solve(point.information(1), covariance))) if ridge.size else 0.0
+    return scatter.score_covariance(point.slopes, point.expected) + ridge
+
+
+def effective_parameters(point: Point, scatter: Scatter) -> float:
+    if not len(point.x):
+        return 0.0
+    return float(np.trace(np.linalg.solve(point.information(1), score_covariance(point, scatter))))

@@ -16,10 +16,10 @@ import numpy as np
 
 from coalfit.report import Estimate
 from coalfit.run import Run
-from coalfit_sfs_likelihood.fits import Fit
+from coalfit_sfs_likelihood.fits import Fit, score_covariance
 from coalfit_sfs_likelihood.space import Space
 from coalfit_sfs_likelihood.steps import Walls, best_step, valid_step
-from coalfit_sfs_likelihood.surface import RIDGE, Point
+from coalfit_sfs_likelihood.surface import Point
 
 WIDEST_QUADRATIC = 0.25
 """The half-width, in coordinates, past which an interval is traced."""
@@ -37,6 +37,8 @@ class Uncertainty(NamedTuple):
     """The points at the lower and upper end of its interval."""
     covariance: np.ndarray
     """Of the coordinates."""
+    wide: frozenset[str] = frozenset()
+    """Those whose intervals were traced."""
 
 
 def uncertainty_of(fit: Fit, run: Run) -> Uncertainty:
@@ -45,8 +47,7 @@ def uncertainty_of(fit: Fit, run: Run) -> Uncertainty:
     if not len(fit.x):
         fixed = {name: Estimate(*[float(fit.values[c])] * 3) for name, c in reported.items()}
         return Uncertainty(fixed, {}, np.zeros((0, 0)))
-    ridge = 2 * RIDGE * np.eye(len(fit.x))
-    spread = fit.score_covariance + point.gradient_errors.T @ point.gradient_errors + ridge
+    spread = score_covariance(point, fit.scatter) + point.gradient_errors.T @ point.gradient_errors
     inverse, measured = (np.linalg.inv(point.information(share, 0.2)) for share in (0, 1))
     covariance = inverse @ spread @ inverse
 
@@ -64,7 +65,7 @@ def uncertainty_of(fit: Fit, run: Run) -> Uncertainty:
             traced |= {(name, end): _Trace(column, 2 * end - 1, drop) for end in (0, 1)}
     tasks = [(trace, run.seed_for("profile", *key)) for key, trace in traced.items()]
     task = functools.partial(_trace, fit)
-    found = run.map(task, tasks, "Tracing the wide intervals", threads=not fit.surface.engine.exact)
+    found = run.map(task, tasks, "Tracing the wide intervals", fit.surface.threads)
     for (name, end), x in zip(traced, found, strict=True):
         ends[name][end] = x
 
@@ -73,13 +74,13 @@ def uncertainty_of(fit: Fit, run: Run) -> Uncertainty:
         points = [fit.x, *ends.get(name, _whole_range(space, fit.x)), *fit.rivals]
         values = space.values(np.array(points))[:, column]
         estimates[name] = Estimate(*map(float, (values[0], np.nanmin(values), np.nanmax(values))))
-    return Uncertainty(estimates, ends, covariance)
+    return Uncertainty(estimates, ends, covariance, frozenset(name for name, _ in traced))
 
 
 def _whole_range(space: Space, x: np.ndarray) -> Sequence[np.ndarray]:
-    """Whole numbers that change the model's shape have no derivative, and so no interval."""
-    grainy = [bool(axis.grain) for axis in space.axes]
-    return np.where(grainy, space.lower, x), np.where(grainy, space.upper, x)
+    """A parameter that changes the model's shape has no derivative, and so no interval."""
+    held = np.isinf(space.neighbourhood(x, 1e-6).steps)
+    return np.where(held, space.lower, x), np.where(held, space.upper, x)
 
 
 def _direction(space: Space, x: np.ndarray, column: int) -> np.ndarray | None:

@@ -10,15 +10,17 @@ import numpy as np
 
 from coalfit.data import Data, Design, Loci, Summary, Variants
 from coalfit.data.convert import convert
+from coalfit.data.doubts import RAREST_COPIES
 from coalfit.errors import CoalfitError, suggestion
 from coalfit.flags import UNNAMED, Samples
 from coalfit.options import settings_of, take
 from coalfit.run import Run
 from coalfit_sfs import Sfs
 from coalfit_sfs.blocks import Tiles, default_block_count
+from coalfit_sfs.selecting import numbered_name
+from coalfit_sfs.sources import SITES_TO_EXPECT_SINGLETONS
 from coalfit_sfs.spectra import groups_of
 from coalfit_sfs.statistic import MAX_CELLS, joint_cells, too_many_cells
-from coalfit_sfs.stored import numbered_name
 
 if TYPE_CHECKING:
     from coalfit_sfs_likelihood import SfsLikelihood
@@ -211,11 +213,21 @@ def _refuse_unfittable(observation: Observation) -> None:
                 "discovered there. Keep one panel's SNPs, and the individuals that it was "
                 "discovered in, with no projection of their population."
             )
-    singletons, doubletons = (counts[observation.minor_copies == k].sum() for k in (1, 2))
-    uses_singletons = used[observation.minor_copies == 1].any()
-    if uses_singletons and not singletons and observation.sites > 200:
+    _refuse_filtered(observation)
+
+
+def _refuse_filtered(observation: Observation) -> None:
+    """Projection makes new singletons, so the count from before it comes first."""
+    counts, minor = observation.counts, observation.minor_copies
+    rarest = observation.summary.tally.get(RAREST_COPIES, 1)
+    if observation.sites > SITES_TO_EXPECT_SINGLETONS:
+        rarest = max(rarest, minor[(counts > 0) & (minor > 0)].min())
+    if observation.used[minor < rarest].any():
+        remedy = "If only singletons were filtered out, give --ignore-singletons. " * bool(
+            rarest == 2
+        )
         raise CoalfitError(
-            "The spectrum has no singletons, so rare alleles seem to have been filtered out, which "
-            "would pass for a decline. "
-            + ("Give --ignore-singletons." if doubletons else "Start from unfiltered calls.")
+            f"No allele is seen fewer than {rarest} times, which would pass for a decline in size. "
+            f"{remedy}Otherwise start from unfiltered calls and, for inbred lines or "
+            "pseudo-haploid calls, from one haplotype for each individual."
         )

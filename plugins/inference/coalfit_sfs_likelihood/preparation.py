@@ -56,7 +56,7 @@ def require_scale(space: Space, observation: Observation) -> None:
     there = np.array(
         [_dimensions(draw, space, observation.monomorphic)[1] for draw in near.draws[1:]]
     )
-    slopes = (there[:, here != 0] / here[here != 0] - 1).T / near.steps
+    slopes = np.log(np.abs(there[:, here != 0] / here[here != 0]) + 1e-300).T / near.steps
     powers = powers[here != 0]
     if np.abs(slopes @ np.linalg.lstsq(slopes, powers, 1e-6)[0] - powers).max() < 1e-3:
         cause, remedy = "mutation_rate is free too", "give one --mutation-rate"

@@ -92,7 +92,7 @@ def _headline(findings: Findings) -> str:
 
 
 def _interval_kind(findings: Findings) -> str:
-    if findings.replicates is not None:
+    if findings.uses_replicates:
         return "bootstrap"
     return "godambe" if findings.blocks or findings.observation.pairwise else "fisher"
 

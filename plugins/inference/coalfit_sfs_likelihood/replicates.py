@@ -6,20 +6,19 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 from scipy import special
 
 from coalfit.run import Run
 from coalfit.run.checkpoints import resumable_map
 from coalfit_sfs_likelihood.climbing import climb
-from coalfit_sfs_likelihood.fits import Fit
 from coalfit_sfs_likelihood.scatter import Scatter
 from coalfit_sfs_likelihood.surface import Point, Surface
 
 LINEAR_REPLICATES = 999
 LEAST_EXPECTED = 10
 """Bins that expect fewer independent sites are pooled for the test of fit."""
+MOST_MENDED = 4
 SIGNIFICANCE = 0.05
 CLEARLY_BETTER, CLEARLY_NOT = 0.01, 0.5
 """Between these p-values by linear refits, which err on the high side, real refits decide."""
@@ -45,13 +44,15 @@ class Test(NamedTuple):
     """Whether they were "linear" or "full"."""
 
 
+def _linear_fit(point: Point, expected: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The relative change [replicate, bin] that one step of Fisher scoring makes to `expected`."""
+    root = np.sqrt(expected)
+    steps = np.linalg.lstsq(point.slopes * root[:, None], ((counts - expected) / root).T, 1e-7)[0]
+    return (point.slopes @ steps).T
+
+
 def _refitted(point: Point, counts: np.ndarray) -> np.ndarray:
-    """The spectra [replicate, bin] that one step of Fisher scoring fits to these data."""
-    root = np.sqrt(point.expected)
-    steps = np.linalg.lstsq(
-        point.slopes * root[:, None], ((counts - point.expected) / root).T, 1e-7
-    )[0]
-    return point.expected * np.exp(np.clip(point.slopes @ steps, -1, 1).T)
+    return point.expected * np.exp(np.clip(_linear_fit(point, point.expected, counts), -1, 1))
 
 
 def _with_engine_noise(point: Point, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -74,8 +75,13 @@ def fit_test(site: Site, scatter: Scatter, dispersion: float, seed: np.random.Se
     counts = scatter.replicates(point.expected, LINEAR_REPLICATES, rng)
     counts *= _with_engine_noise(point, LINEAR_REPLICATES, rng)
     null = np.array(list(map(ratio, counts, _refitted(point, counts))))
-    observed = ratio(point.observed, point.expected)
-    return Test(observed, _p_value(null, observed), LINEAR_REPLICATES, "linear")
+    # The data get the same refit, but only to mend noise: a large gain would be past a bound.
+    observed, refit = (
+        ratio(point.observed, own)
+        for own in (point.expected, _refitted(point, point.observed[None])[0])
+    )
+    observed = float(np.clip(refit, observed - MOST_MENDED * dispersion, observed))
+    return Test(observed, _p_value(null, observed - 0.01 * dispersion), LINEAR_REPLICATES, "linear")
 
 
 def _p_value(null: np.ndarray, observed: float) -> float:
@@ -95,6 +101,7 @@ def nested_test(
     gain = functools.partial(_gain, simple, rich, tolerance, 1)
     data = simple.point.observed, run.seed_for("observed gain", *names)
     (observed,) = _gain(simple, rich, tolerance, OBSERVED_EFFORT, data)
+    refits *= refits > MOST_REFITS  # Fewer could hardly show a small p-value.
     counts = scatter.replicates(null, max(LINEAR_REPLICATES, refits), rng)
     gains = _linear_gain(rich.point, null, counts) - _linear_gain(simple.point, null, counts)
     error = np.hypot(simple.point.error, rich.point.error) / np.sqrt(OBSERVED_EFFORT)
@@ -107,9 +114,7 @@ def nested_test(
         numbers = range(len(full), refits or min(len(full) + REFITS_AT_ONCE, MOST_REFITS))
         tasks = [(counts[i], run.seed_for("gain", *names, i)) for i in numbers]
         label = f"Testing {names[1]} against {names[0]}, from replicate {numbers[0] + 1}"
-        full += [
-            own[0] for own in resumable_map(run, gain, tasks, label, _releases_gil(rich.surface))
-        ]
+        full += [own[0] for own in resumable_map(run, gain, tasks, label, rich.surface.threads)]
         as_large = np.flatnonzero(np.array(full) >= observed)
         if not refits and len(as_large) >= ENOUGH_AS_LARGE:
             used = int(as_large[ENOUGH_AS_LARGE - 1]) + 1
@@ -117,15 +122,9 @@ def nested_test(
     return Test(2 * observed, _p_value(np.array(full), observed), len(full), "full")
 
 
-def _releases_gil(surface: Surface) -> bool:
-    return not surface.engine.exact
-
-
 def _linear_gain(point: Point, null: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """What fitting along a model's slopes would gain over the true spectrum, in each replicate."""
-    root = np.sqrt(null)
-    slopes, residuals = point.slopes * root[:, None], ((counts - null) / root).T
-    return np.square(slopes @ np.linalg.lstsq(slopes, residuals, 1e-7)[0]).sum(axis=0) / 2
+    return np.square(_linear_fit(point, null, counts)) @ null / 2
 
 
 def _gain(
@@ -146,15 +145,17 @@ def _gain(
     return [heights[1] - heights[0]]
 
 
-def bootstrap(fit: Fit, tolerance: float, count: int, run: Run) -> np.ndarray:
+def bootstrap(site: Site, scatter: Scatter, tolerance: float, count: int, run: Run) -> np.ndarray:
     """The points at which that many replicates are fitted."""
-    rng = np.random.default_rng(run.seed_for("bootstrap", fit.model.name))
-    replicates = fit.scatter.replicates(fit.expected, count, rng)
-    tasks = [(own, run.seed_for("refit", fit.model.name, i)) for i, own in enumerate(replicates)]
-    surface = attrs.evolve(fit.surface, mapper=map)
-    task = functools.partial(_refit, surface, fit.x, fit.point.effort, tolerance)
-    label = f"Bootstrapping {fit.model.name}"
-    return np.array(list(resumable_map(run, task, tasks, label, _releases_gil(surface))))
+    surface, point, name = site.surface, site.point, site.surface.space.model.name
+    replicates = scatter.replicates(
+        point.expected, count, np.random.default_rng(run.seed_for(name))
+    )
+    tasks = [(own, run.seed_for("refit", name, i)) for i, own in enumerate(replicates)]
+    task = functools.partial(
+        _refit, surface, point.x, OBSERVED_EFFORT // 2 * point.effort, tolerance
+    )
+    return np.array(list(resumable_map(run, task, tasks, f"Bootstrapping {name}", surface.threads)))
 
 
 def _refit(

@@ -24,6 +24,7 @@ from coalfit_sfs_likelihood.likelihood import Likelihood
 from coalfit_sfs_likelihood.observation import Observation
 
 LEAST_BLOCKS = 10
+_REPLICATES_FOR_A_MEAN = 2000
 _UNLINKED_SITES, _SITES_PER_LOCUS, _UNLINKED_BLOCKS = 10_000, 0.1, 200
 
 
@@ -34,6 +35,8 @@ class Scatter:
     likelihood: Likelihood
     blocks: np.ndarray
     """[block, bin]"""
+    measured: bool
+    """Whether the blocks' lengths are known, so that they show how diversity varies."""
 
     @classmethod
     def of(
@@ -42,8 +45,10 @@ class Scatter:
         cells = np.flatnonzero(observation.used | observation.monomorphic)
         places = cells, likelihood.bin_of_cell[cells]
         shape = len(observation.used), len(likelihood.observed)
+        binned = blocks @ sparse.csr_array((np.ones(len(cells)), places), shape)
+        shared = observation.monomorphic and observation.summary.settings.get("shared_length")
         return cls(
-            likelihood, (blocks @ sparse.csr_array((np.ones(len(cells)), places), shape)).toarray()
+            likelihood, binned.toarray(), not shared or known_blocks(observation.summary) is None
         )
 
     @property
@@ -58,13 +63,28 @@ class Scatter:
         shares = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-300)
         # A block's share of the whole holds part of its own noise, which the division restores.
         own = shares[self.likelihood.group].T
-        return (self.blocks - own * sums) / np.sqrt(np.maximum((1 - own) * sums, 1e-300))
+        pieces = (self.blocks - own * sums) / np.sqrt(np.maximum((1 - own) * sums, 1e-300))
+        if self.measured:
+            return pieces
+        # The number of sites is then taken to vary as much as the spectrum's most variable pattern.
+        varies = self.likelihood.varies
+        largest = np.linalg.norm(pieces[:, varies], 2)
+        together = np.sqrt(sums * varies / sums[varies].sum())
+        return np.r_[pieces - np.outer(pieces @ together, together), [largest * together]]
 
     @property
     def dispersion(self) -> float:
         """The variance of a typical bin's count over its mean."""
         varying = self._pieces[:, self.likelihood.varies]
         return max(float(np.square(varying).sum(axis=0).mean()), 1)
+
+    @property
+    def neighbours_alike(self) -> bool:
+        """Whether each block's noise clearly resembles the next one's: they are too short."""
+        pieces = self._pieces[:, self.likelihood.varies]
+        products = (pieces[1:] * pieces[:-1]).sum(axis=1)
+        least = max(0.05 * np.square(pieces).sum(), 2.5 * np.linalg.norm(products))
+        return bool(products.sum() > least)
 
     def score_covariance(self, slopes: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """That of the gradient of the log-likelihood, between data sets."""
@@ -75,17 +95,28 @@ class Scatter:
 
     def replicates(self, expected: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """[replicate, bin]: data sets with that mean."""
+        wanted, count = count, max(count, _REPLICATES_FOR_A_MEAN)
         counts = rng.poisson(expected, (count, len(expected))).astype(float)
         if len(self.blocks):
-            noise = rng.choice([-1.0, 1.0], (count, len(self.blocks))) @ self._pieces
-            counts = np.where(self.blocks.any(axis=0), expected + noise * np.sqrt(expected), counts)
-        return np.array([self.likelihood.with_data(own).observed for own in counts])
+            noise = rng.choice([-1.0, 1.0], (count // 2 + 1, len(self._pieces))) @ self._pieces
+            noise = np.r_[noise, -noise][:count]
+            # A count cannot be negative, and the cut at 0 must not raise its mean.
+            cut = np.maximum(expected + noise * np.sqrt(expected), 0)
+            cut *= expected / np.maximum(cut.mean(axis=0), 1e-300)
+            counts = np.where(self.blocks.any(axis=0), cut, counts)
+        return np.array([self.likelihood.with_data(own).observed for own in counts[:wanted]])
 
 
 def known_blocks(summary: Summary) -> sparse.csr_array | None:
     """The data's blocks, if they are enough to show the noise."""
     blocks = summary.blocks
     return blocks if blocks is not None and blocks.shape[0] >= LEAST_BLOCKS else None
+
+
+def in_twos(blocks: sparse.csr_array) -> sparse.csr_array:
+    """Each block joined with its neighbour."""
+    own = np.arange(blocks.shape[0])
+    return sparse.csr_array((np.ones(len(own)), (own // 2, own))) @ blocks
 
 
 def blocks_for(

@@ -106,11 +106,11 @@ class Search:
     ) -> None:
         tasks = [(x, self.run.seed_for("climb", self.name, own[0], effort)) for own, x in entrants]
         task = functools.partial(_climb, surface, effort, self.tolerance, steps)
-        label = f"{self.name}: {len(tasks)} climbing on {effort:,} genealogies a step"
-        if effort >= LEAST_THREADED_EFFORT and not surface.engine.exact:
+        label = f"{self.name}: {len(tasks)} climbing on up to {effort:,} genealogies a step"
+        if effort >= LEAST_THREADED_EFFORT and surface.threads:
             summits = list(self.run.track(map(task, tasks), len(tasks), label))
         else:
-            summits = list(self.run.map(task, tasks, label, threads=not surface.engine.exact))
+            summits = list(self.run.map(task, tasks, label, surface.threads))
         runners = [Runner(own, summit) for (own, _), summit in zip(entrants, summits, strict=True)]
         for runner in runners:
             self.paths[runner.starts[0]] += runner.summit.path

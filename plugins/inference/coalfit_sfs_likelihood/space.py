@@ -22,6 +22,8 @@ LEAST_ABOVE_ZERO = 1e-5
 MARGIN = 1e-3
 """The share of a range that is kept from a bound at which an epoch or a proportion vanishes."""
 _MOST_START_SPAN = 8.0
+_APART = 2e-4
+"""Keeps two times that reach the same bound from becoming one event, which has no derivative."""
 
 
 class Axis(NamedTuple):
@@ -87,7 +89,8 @@ class Space:
         axes = [Axis.of(parameter, typical, set(prior.constants)) for parameter in prior.free]
         lower = np.array([axis.coordinate(axis.lowest) for axis in axes])
         upper = np.array([axis.coordinate(axis.highest) for axis in axes])
-        return cls(attrs.evolve(model), design, axes, lower, upper)
+        apart = np.minimum(_APART * (1 + np.arange(len(axes))), (upper - lower) / 100)
+        return cls(attrs.evolve(model), design, axes, lower + apart, upper - apart)
 
     def quantiles(self, points: np.ndarray) -> np.ndarray:
         columns = [axis.quantile(x) for axis, x in zip(self.axes, points.T, strict=True)]

@@ -97,6 +97,11 @@ class Surface:
     mapper: Callable[..., Iterable] = map
     """Runs the batches of a large evaluation."""
 
+    @property
+    def threads(self) -> bool:
+        """Whether evaluations release the GIL, as simulations do."""
+        return not self.engine.exact
+
     def measure(
         self, x: np.ndarray, effort: int, seed: np.random.SeedSequence, slopes: bool = True
     ) -> Point:
@@ -119,8 +124,9 @@ class Surface:
         sites = likelihood.expected(lengths, *rates).T.reshape(batches, len(shrink), -1)
         values, changes = sites[:, 0], (sites[:, 1:] - sites[:, :1]).transpose(0, 2, 1) / _TINY_STEP
 
+        genealogies = sum(part.genealogies for part in parts)
         branches = 2 * likelihood.cells.design.haplotypes.sum()
-        least = 1e-6 if engine.exact else 0.1 * likelihood.sites / (effort * branches)
+        least = 1e-6 if engine.exact else 0.1 * likelihood.sites / (genealogies * branches)
         unreached = values.mean(axis=0) < least
         expected = np.where(unreached, least * likelihood.varies + 1e-12, values.mean(axis=0))
         scale = ~unreached / expected

@@ -117,7 +117,7 @@ class BranchSampler:
             gather = _rows_from_slots(cells)
             values, changes = np.maximum(gather @ values, 0), gather @ changes
         seconds = int(branches.clock[0]["events"]) * SECONDS_PER_EVENT * (1 + 2 * cells.pairwise)
-        return Expectation(values / count, changes / count, seconds)
+        return Expectation(values / count, changes / count, seconds, count)
 
 
 @functools.lru_cache(maxsize=4)

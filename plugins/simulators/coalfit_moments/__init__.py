@@ -49,9 +49,9 @@ class Moments:
         return lambda effort, seed: expectation(draw, nudged, cells)
 
     def seconds(self, draw: Draw, design: Design) -> float:
-        from coalfit_moments.limits import is_reliable, seconds
+        from coalfit_moments.limits import is_available, seconds
 
-        return seconds(draw, design) if is_reliable(draw) else math.inf
+        return seconds(draw, design) if is_available(draw) else math.inf
 
 
 @hookimpl

@@ -18,6 +18,7 @@ MAX_CELLS = 300_000
 LEAST_MIGRATING_SAMPLE = 20
 """moments closes its equations for migration by extrapolation, which is poor in smaller samples."""
 STEPS_PER_EPOCH = 50
+MOST_GENERATIONS_PER_SIZE = 50
 
 
 def working_sizes(draw: Draw, design: Design) -> tuple[list[int], int]:
@@ -48,16 +49,18 @@ def _widths(draw: Draw, design: Design) -> tuple[np.ndarray, np.ndarray]:
     return demes, (haplotypes / demes + 1) ** demes
 
 
-def is_reliable(draw: Draw) -> bool:
-    """Whether it is installed, and nothing in this history is near its weak points.
-
-    Those are migration, and epochs so long that its fixed number of steps would oscillate.
-    """
+def is_available(draw: Draw) -> bool:
+    """Whether it is installed, and no epoch is so long that its fixed steps would oscillate."""
     epochs = (e for deme in draw.graph.demes for e in deme.epochs if math.isfinite(e.time_span))
     longest = max((e.time_span / min(e.start_size, e.end_size) for e in epochs), default=0)
-    return bool(importlib.util.find_spec("moments")) and not draw.graph.migrations and longest < 4
+    return bool(importlib.util.find_spec("moments")) and longest < MOST_GENERATIONS_PER_SIZE
 
 
 def seconds(draw: Draw, design: Design) -> float:
-    demes, cells = _widths(draw, design)
-    return float(1e-3 + STEPS_PER_EPOCH * (demes**2 * (1e-5 + 1e-7 * cells))[:-1].sum())
+    """Migration doubles the work of a step, and needs ten steps for each move of a lineage."""
+    table, (demes, cells) = epoch_table(draw.graph, draw.place(design)), _widths(draw, design)
+    fastest = table.migration.sum(axis=2).max(axis=1)[:-1]
+    steps = np.maximum(STEPS_PER_EPOCH, 10 * fastest * np.diff(table.start)[:-1]) * (
+        1 + (fastest > 0)
+    )
+    return float(1e-3 + steps @ (demes**2 * (1e-5 + 1e-7 * cells))[:-1])

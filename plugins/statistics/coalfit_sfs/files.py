@@ -20,7 +20,9 @@ class SpectrumFile:
     writes: ClassVar[type] = Summary
 
     def claims(self, source: str) -> bool:
-        return source.lower().removesuffix(".gz").endswith((".fs", ".sfs", ".2dsfs", ".ml"))
+        return (
+            source.lower().removesuffix(".gz").endswith((".fs", ".sfs", ".2dsfs", ".3dsfs", ".ml"))
+        )
 
     def read(self, sources: Sequence[str], selection: Selection) -> Summary:
         from coalfit_sfs.text_layouts import read_spectra

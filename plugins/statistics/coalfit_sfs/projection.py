@@ -55,11 +55,22 @@ def _hypergeometric(copies: np.ndarray, called: np.ndarray, size: int) -> np.nda
 
 
 def random_projection(
-    copies: np.ndarray, called: np.ndarray, sizes: Sequence[int], seed: int
-) -> np.ndarray:
-    """The copies in one draw of these sizes at each site."""
-    rng = np.random.default_rng(seed)
-    return rng.hypergeometric(copies, called - copies, np.array(sizes)[:, None]).astype(np.uint16)
+    copies: np.ndarray,
+    called: np.ndarray,
+    weights: np.ndarray | None,
+    sizes: Sequence[int],
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One draw of these sizes at each site: its copies, its weight, and the row that it came from.
+
+    A row that stands for several sites gets a draw for each.
+    """
+    weights = np.ones(copies.shape[1]) if weights is None else weights
+    draws = np.ceil(weights * copies.any(axis=0)).astype(np.int64)
+    row = np.repeat(np.arange(len(draws)), draws)
+    copies, called, rng = copies[:, row], called[:, row], np.random.default_rng(seed)
+    drawn = rng.hypergeometric(copies, called - copies, np.array(sizes)[:, None])
+    return drawn.astype(np.uint16), weights[row] / draws[row], row
 
 
 def best_sizes(called: np.ndarray, ploidies: Sequence[int], pairwise: bool) -> list[int]:

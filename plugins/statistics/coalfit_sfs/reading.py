@@ -12,7 +12,8 @@ import attrs
 import numpy as np
 
 from coalfit.data import Block, Variants, intervals
-from coalfit.data.masking import callable_blocks, stated_length
+from coalfit.data.doubts import DESERT_BASES
+from coalfit.data.masking import callable_blocks, unlocated_length
 from coalfit.data.variants import MISSING
 from coalfit.errors import CoalfitError
 from coalfit.flags import MAX_HAPLOTYPES
@@ -34,6 +35,7 @@ class Sites:
     polarised: np.ndarray
     tiles: Tiles
     stated_bases: int | None
+    """The callable length, if the tiles do not give it."""
     tally: Counter[str]
 
     @functools.cached_property
@@ -55,39 +57,53 @@ def read_sites(variants: Variants, ancestral: str | None, needs_length: bool) ->
     """The sites of the selection, with ancestral alleles from this origin, if any."""
     origin, measured, sites = _READ.get(variants, (None, None, None))
     if sites is None or measured != needs_length or ancestral not in (None, origin):
-        selection = variants.selection
-        if not needs_length:
-            selection = attrs.evolve(selection, assume_callable=True, sequence_length=None)
-        sites = _read(attrs.evolve(variants, selection=selection), ancestral)
+        sites = _read(variants, ancestral, needs_length)
         _READ[variants] = ancestral, needs_length, sites
     return sites
 
 
-def _read(variants: Variants, ancestral: str | None) -> Sites:
+def _read(variants: Variants, ancestral: str | None, needs_length: bool) -> Sites:
     source, selection = variants.source, variants.selection
     sizes = [sum(source.ploidies[name] for name in own) for own in variants.populations.values()]
     if not 2 <= sum(sizes) <= MAX_HAPLOTYPES:
         raise CoalfitError(f"Choose 2 to {MAX_HAPLOTYPES:,} haplotypes with --popmap.")
-    if stated_length(variants) and (selection.region or selection.exclude):
+    stated = unlocated_length(variants) if needs_length else None
+    if stated and (selection.region or selection.exclude):
         raise CoalfitError(
             "--sequence-length does not say how many callable bases --region or --exclude leave. "
             "Give --callable, or filter the file first and give the length of what remains."
         )
     tally: Counter[str] = Counter()
     contigs: list[tuple[int, int]] = []
-    placed = _with_tiles(callable_blocks(variants, tally, ancestral), contigs)
+    located = needs_length and not stated
+    if not located:
+        selection = attrs.evolve(selection, assume_callable=True, sequence_length=None)
+    blocks = callable_blocks(attrs.evolve(variants, selection=selection), tally, ancestral)
+    placed = _with_tiles(blocks if located else map(_around_records, blocks), contigs)
     starts = np.cumsum(sizes) - sizes
     pieces = [_count(piece, starts, source.states_callable, tally) for piece in _joined(placed)]
+    if not located:
+        del tally[DESERT_BASES], tally["callable bases"]
+    if not pieces:
+        raise CoalfitError(
+            f"No site of {source.name} is left. Check the masks and its FILTER column."
+        )
     copies, called, tile, repeats, polarised = map(np.concatenate, zip(*pieces, strict=True))
     lengths, spans = np.array(contigs).T
     tally["samples not in a selected population"] = len(source.ploidies) - len(variants.individuals)
     tiles = Tiles.of_contigs(lengths, int(spans.sum()))
     copies, called = np.ascontiguousarray(copies.T), np.ascontiguousarray(called.T)
-    return Sites(copies, called, tile, repeats, polarised, tiles, stated_length(variants), tally)
+    return Sites(copies, called, tile, repeats, polarised, tiles, stated, tally)
 
 
 _Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Sites' genotypes, ancestral alleles and tiles."""
+
+
+def _around_records(block: Block) -> Block:
+    """Where nothing says which bases were callable, blocks are made of the tiles with a record."""
+    starts = np.unique(block.positions // TILE_BASES) * TILE_BASES
+    return block._replace(callable=intervals.union(np.column_stack([starts, starts + TILE_BASES])))
 
 
 def _with_tiles(blocks: Iterable[Block], contigs: list[tuple[int, int]]) -> Iterator[_Piece]:

@@ -1,23 +1,23 @@
-"""A spectrum from each level of data."""
+"""A spectrum from loci, or from whole genomes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 from coalfit.data import Design, Loci, Summary, Variants
+from coalfit.data.doubts import RAREST_COPIES
 from coalfit.data.visibility import Visibility
 from coalfit.errors import CoalfitError
 from coalfit.flags import Sample
-from coalfit.options import settings_of
 from coalfit_sfs.blocks import TILE_BASES, Tiles, cut_blocks
 from coalfit_sfs.projection import best_sizes, sites_kept
 from coalfit_sfs.reading import Sites, read_sites
 from coalfit_sfs.spectra import Counts, groups_of, summarise
-from coalfit_sfs.statistic import Sfs
+from coalfit_sfs.statistic import LEAST_POLARISED_SHARE, Sfs
 
+SITES_TO_EXPECT_SINGLETONS = 200
 _PREVIEW_SIZES = 8
 
 
@@ -45,15 +45,14 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
         variants.source.states_callable,
     )
     bases = np.add.reduceat(sites.tiles.bases, cuts, dtype=np.int64).astype(float)
+    variable, block = sites.variable, np.searchsorted(cuts, sites.tile, side="right") - 1
     if sites.stated_bases:
-        bases *= sites.stated_bases / bases.sum()
-    variable = sites.variable
-    if bases.sum() < variable.sum():
+        bases = sites.stated_bases * np.bincount(block, minlength=len(cuts)) / max(len(block), 1)
+    if sites.stated_bases and sites.stated_bases < variable.sum():
         raise CoalfitError(
             f"--sequence-length {sites.stated_bases:,} is less than the {variable.sum():,} "
             f"variable sites of {variants.source.name}. Give the bases that were sequenced."
         )
-    block = np.searchsorted(cuts, sites.tile, side="right") - 1
     usable = variable & (sites.polarised | bool(statistic.folded))
     complete = sites.called >= design.haplotypes[:, None]
     groups = []
@@ -83,12 +82,14 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
     tally["callable bases"] = round(bases.sum()) if statistic.monomorphic else 0
     tally["sites with no usable ancestral allele"] = int((variable & ~usable).sum())
     tally[f"sites with too few calls{for_a_pair}"] = int(usable.sum()) - kept_count
+    tally[RAREST_COPIES] = _suspect_least_copies(sites)
     return summarise(
         groups,
         design,
         statistic,
+        shared_length=bool(sites.stated_bases),
         tally={f"sites kept{for_a_pair}": kept_count, **+tally},
-        notes=_preview(sites, design.samples),
+        notes=[*_unused_tags(sites, statistic), *_preview(sites, design.samples)],
     )
 
 
@@ -98,6 +99,22 @@ def _share_with_enough_calls(sites: Sites, complete: np.ndarray, own: list[int])
     visibility = Visibility(own)
     visibility.add(sites.copies, sites.called, complete)
     return visibility.share()
+
+
+def _suspect_least_copies(sites: Sites) -> int:
+    """The count of the rarest allele before any projection, if many sites hold no singleton."""
+    copies, called = (own.sum(axis=0, dtype=np.int32) for own in (sites.copies, sites.called))
+    minor = np.minimum(copies, called - copies)[sites.variable]
+    return int(minor.min()) if len(minor) > SITES_TO_EXPECT_SINGLETONS and minor.min() > 1 else 0
+
+
+def _unused_tags(sites: Sites, statistic: Sfs) -> list[str]:
+    if not statistic.folded or not 0 < sites.polarised_share < LEAST_POLARISED_SHARE:
+        return []
+    share = sites.polarised_share
+    return [
+        f"It is folded, as only {share:.0%} of sites have a usable AA. --folded false keeps those."
+    ]
 
 
 def _samples(variants: Variants, sites: Sites, pairwise: bool) -> Sequence[Sample]:
@@ -140,45 +157,3 @@ def _preview(sites: Sites, samples: Sequence[Sample]) -> list[str]:
         cells = (f"{n}: {kept[n]:.0%}" + " (used)" * (n == sample.haplotypes) for n in sizes)
         lines.append(f"{sample.population}  {',  '.join(cells)}")
     return ["\n".join(lines)]
-
-
-def from_summary(summary: Summary, statistic: Sfs, samples: Sequence[Sample] = ()) -> Summary:
-    """A stored spectrum with other settings, or for some of its populations in smaller samples."""
-    stored, settings = summary.design, summary.settings
-    design = attrs.evolve(stored, samples=samples or stored.samples)
-    if design == stored and settings_of(statistic).items() <= settings.items():
-        return summary
-    order = [stored.populations.index(name) for name in design.populations]
-    same_cells = design.haplotypes.tolist() == stored.haplotypes[order].tolist()
-    same_cells &= len(order) == len(stored.samples) and statistic.pairwise == settings["pairwise"]
-    if settings.get("masked") and not same_cells:
-        raise CoalfitError(
-            "This spectrum has masked cells, so it cannot be projected or split into pairs. Use "
-            "it whole, or start from an unmasked one."
-        )
-    values = summary.values.reshape(1, -1)
-    if statistic.blocks and summary.blocks is not None:
-        listed = summary.blocks.tocoo()
-        (block, column), weights, count = listed.coords, listed.data, statistic.blocks
-    else:
-        (block, column), weights, count = np.nonzero(values), values[values != 0], 1
-    if summary.cells is None:
-        places = np.array(np.unravel_index(column, summary.values.shape))
-    else:
-        places = summary.cells[column].T
-
-    groups = []
-    for number, own in enumerate(groups_of(len(order), statistic.pairwise)):
-        axes = [order[p] for p in own]
-        rows = places[0] == number if settings["pairwise"] else slice(None)
-        copies = places[1:, rows] if settings["pairwise"] else places[axes]
-        called = np.broadcast_to(stored.haplotypes[axes, None], copies.shape)
-        projects = (stored.haplotypes[axes] != design.haplotypes[own]).any()
-        offsets = np.searchsorted(block[rows], np.arange(count + 1))
-        bases = np.bincount(block[rows], weights[rows], count)
-        groups.append(Counts(copies, called if projects else None, weights[rows], offsets, bases))
-    made = summarise(groups, design, statistic, tally=summary.tally, notes=summary.notes)
-    if not settings.get("masked"):
-        return made
-    masked = np.array(settings["masked"])[:, order].tolist()
-    return attrs.evolve(made, settings={**made.settings, "masked": masked})

@@ -44,18 +44,31 @@ def shape_of(haplotypes: Sequence[int], pairwise: bool | None) -> tuple[int, ...
     return len(groups_of(len(haplotypes), True)), max(haplotypes) + 1, max(haplotypes) + 1
 
 
-def summarise(groups: Sequence[Counts], design: Design, statistic: Sfs, **more: Any) -> Summary:
-    """The spectrum of each group of populations, as one summary."""
-    sizes, names = design.haplotypes.tolist(), design.populations
+def axes_of(design: Design, pairwise: bool | None) -> dict[str, Sequence[Any]]:
+    counts = list(map(range, shape_of(design.haplotypes.tolist(), pairwise)))
+    if not pairwise:
+        return dict(zip(design.populations, counts, strict=True))
+    pairs = list(map("-".join, itertools.combinations(design.populations, 2)))
+    return {"pair": pairs, "first": counts[1], "second": counts[2]}
+
+
+def summarise(
+    groups: Sequence[Counts],
+    design: Design,
+    statistic: Sfs,
+    shared_length: bool = False,
+    **more: Any,
+) -> Summary:
+    """The spectrum of each group of populations, as one summary.
+
+    `shared_length` records that the blocks' lengths are not known, but shared out by their sites.
+    """
+    sizes = design.haplotypes.tolist()
     shape = shape_of(sizes, statistic.pairwise)
     members = groups_of(len(sizes), statistic.pairwise)
-    labels: list[Sequence[Any]] = [range(length) for length in shape]
-    if statistic.pairwise:
-        if np.prod(shape) > MAX_PAIRWISE_CELLS:
-            raise too_many_cells(int(np.prod(shape)))
-        names = "pair", "first", "second"
-        labels[0] = ["-".join(design.populations[p] for p in pair) for pair in members]
-    elif joint_cells(sizes) > MAX_CELLS:
+    if statistic.pairwise and np.prod(shape) > MAX_PAIRWISE_CELLS:
+        raise too_many_cells(int(np.prod(shape)))
+    if not statistic.pairwise and joint_cells(sizes) > MAX_CELLS:
         more["cells"], more["blocks"] = _sparse_blocks(groups[0], sizes, statistic)
 
     def of_block(block: int) -> np.ndarray:
@@ -81,9 +94,9 @@ def summarise(groups: Sequence[Counts], design: Design, statistic: Sfs, **more: 
     if count == 1:
         more["blocks"] = None
     settings = {**settings_of(statistic), "blocks": count if count > 1 else 0}
-    return Summary(
-        Sfs.name, values, dict(zip(names, labels, strict=True)), settings, design, **more
-    )
+    if shared_length and count > 1:
+        settings["shared_length"] = True
+    return Summary(Sfs.name, values, axes_of(design, statistic.pairwise), settings, design, **more)
 
 
 def _dense(counts: Counts, block: int, sizes: list[int], statistic: Sfs) -> np.ndarray:
@@ -94,7 +107,9 @@ def _dense(counts: Counts, block: int, sizes: list[int], statistic: Sfs) -> np.n
         flat = average_projection(copies, counts.called[:, own], weights, sizes)
     else:
         if counts.called is not None:
-            copies = random_projection(copies, counts.called[:, own], sizes, block)
+            copies, weights, _ = random_projection(
+                copies, counts.called[:, own], weights, sizes, block
+            )
         cells = np.ravel_multi_index(tuple(copies), shape)
         flat = np.bincount(cells, weights, joint_cells(sizes)).astype(float)
     flat[0] = flat[-1] = 0
@@ -118,10 +133,12 @@ def _sparse_blocks(counts: Counts, sizes: list[int], statistic: Sfs) -> tuple[np
     from scipy import sparse
 
     copies, total, blocks = counts.copies, sum(sizes), np.arange(len(counts.bases))
+    block, weights = np.repeat(blocks, np.diff(counts.offsets)), counts.weights
     if counts.called is not None:
-        copies = random_projection(copies, counts.called, sizes, 0)
-    block, pooled = np.repeat(blocks, np.diff(counts.offsets)), copies.sum(axis=0, dtype=np.int64)
-    weights = ((pooled > 0) & (pooled < total)) * (1 if counts.weights is None else counts.weights)
+        copies, weights, row = random_projection(copies, counts.called, weights, sizes, 0)
+        block = block[row]
+    pooled = copies.sum(axis=0, dtype=np.int64)
+    weights = ((pooled > 0) & (pooled < total)) * (1 if weights is None else weights)
     left = np.maximum(counts.bases - np.bincount(block, weights, len(blocks)), 0)
     parts = [(np.zeros((len(sizes), len(blocks))), blocks, left * bool(statistic.monomorphic))]
     if statistic.folded:

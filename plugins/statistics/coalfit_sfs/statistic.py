@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import attrs
@@ -10,6 +11,7 @@ import attrs
 from coalfit.data import Design, Loci, Summary, Variants
 from coalfit.data.convert import convert
 from coalfit.errors import CoalfitError
+from coalfit.flags import Selection
 from coalfit.options import boolean, choice, integer, option
 
 MAX_CELLS = 1_000_000
@@ -120,6 +122,8 @@ class Sfs(SpectrumOptions):
             raise CoalfitError("A joint spectrum cannot be made from pairs. Start from the VCF.")
         if self.blocks not in (None, 0, stored["blocks"]):
             raise CoalfitError("A spectrum cannot be cut into other --blocks. Start from the VCF.")
+        if self.ancestral not in (None, stored["ancestral"]):
+            raise CoalfitError("A spectrum's alleles are already counted. Leave out --ancestral.")
         folded = _default(self.folded, stored["folded"])
         return attrs.evolve(
             self,
@@ -137,12 +141,19 @@ class Sfs(SpectrumOptions):
                 "or, for a whole VCF whose REF alleles are ancestral, --ancestral ref."
             )
 
+    def select(self, parts: Sequence[Summary], selection: Selection, source: str) -> Summary:
+        from coalfit_sfs.selecting import added_up, select
+
+        return select(added_up(parts, source), selection, source)
+
     def compute(self, data: Variants | Loci | Summary) -> Summary:
         from coalfit_sfs import sources
 
         assert self.folded is not None, "bind the statistic first"
         if isinstance(data, Summary):
-            return sources.from_summary(data, self)
+            from coalfit_sfs.selecting import recount
+
+            return recount(data, self)
         if isinstance(data, Variants) and not _picks_loci(data):
             return sources.from_genomes(data, self)
         return sources.from_loci(convert(data, (Loci,)), self)
@@ -154,8 +165,8 @@ def joint_cells(haplotypes: list[int]) -> int:
 
 def too_many_cells(cells: int) -> CoalfitError:
     return CoalfitError(
-        f"This spectrum has {cells:,} cells, and the limit here is {MAX_CELLS:,}. Use pairwise "
-        "spectra, or fewer --haplotypes."
+        f"This spectrum has {cells:,} cells, and the limit here is {MAX_CELLS:,}. Use fewer "
+        "--haplotypes or, for a joint spectrum of three or more populations, --pairwise true."
     )
 
 

@@ -18,6 +18,12 @@ def test_building_every_command_loads_nothing_heavy():
     assert not {"numpy", "demes", "tskit", "h5py", "numba", "rich", "matplotlib"} & set(loaded)
 
 
+def test_a_flag_for_true_or_false_may_stand_alone(tmp_path):
+    (tmp_path / "x.fs").write_text("4\n90 5 3 0\n")
+    for words, folded in ((["--folded"], True), (["--folded", "False"], False)):
+        assert (", folded" in cli("stat", "sfs", *words, "x.fs", cwd=tmp_path).stdout) == folded
+
+
 def test_help_lists_a_plugins_own_flags():
     assert "--learner" in cli("infer", "abc", "--help").stdout
 

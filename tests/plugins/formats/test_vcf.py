@@ -168,11 +168,11 @@ def test_listed_fragments_with_no_records_are_invariant(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text[:-9], r"x\.vcf line 10: .*truncated"),
-        (lambda text: text.replace("\t30\t", "\t3\t"), r"x\.vcf line 9: .*out of order"),
-        (lambda text: text + text.splitlines()[7] + "\n", r"x\.vcf line 11: .*came earlier"),
+        (lambda text: text[:-9], r"x\.vcf line 11: .*truncated"),
+        (lambda text: text.replace("\t30\t", "\t3\t"), r"x\.vcf line 10: .*out of order"),
+        (lambda text: text + text.splitlines()[8] + "\n", r"x\.vcf line 12: .*came earlier"),
         (lambda text: text.replace("0|1", "0|3"), "1:30 names an allele"),
-        (lambda text: text.replace("\tb\n", "\ta\n"), "different name for each sample"),
+        (lambda text: text.replace("\tb\n", "\ta\n"), "no sample's name twice"),
         (lambda text: text.partition("\n1\t")[0] + "\n", "has no records"),
         (lambda text: "", "does not start like a VCF"),
         (lambda text: text.replace("\t", " "), "does not start like a VCF"),

@@ -244,8 +244,11 @@ def test_an_unknown_recombination_rate_is_estimated_and_said():
 
 
 def test_few_simulations_give_no_interval_wider_than_the_prior():
-    result = infer(data=one_population(20), model=BOTTLENECK, simulations=200)
-    assert 10.1 < result.parameters["intensity"].low < result.parameters["intensity"].high < 99.9
+    model = coalfit.load_model(CONSTANT).define("idle", "uniform(0, 1)", "here")
+    result = infer(data=one_population(20), model=model, simulations=200)
+    assert (
+        0.001 < result.parameters["idle"].low < 0.2 < 0.8 < result.parameters["idle"].high < 0.999
+    )
     assert "200 simulations give only a rough answer" in " ".join(result.warnings)
 
 

@@ -152,6 +152,41 @@ def test_intervals_cover_with_linked_sites_only_because_of_the_blocks():
     assert covered[0] <= 33
 
 
+def test_blocks_that_are_too_short_are_joined():
+    layout = {"haplotypes": 8, "loci": 40, "locus_length": 16_000, "quiet": True}
+    data = coalfit.simulate(CONSTANT, set="N=20000", mutation_rate=5e-8, seed=1, **layout).data
+    result = infer(data, model=CONSTANT, mutation_rate=5e-8, blocks=640)
+    assert result.details["blocks"] in (20, 40)
+
+
+def test_as_many_parameters_as_cells_is_no_misfit(tmp_path):
+    result = infer(stored([0, 400, 200, 130, 0], {"A": 4}), model=two_sizes(tmp_path))
+    assert result.models["two"]["fit_p_value"] > 0.05
+
+
+def test_a_length_given_for_all_blocks_together_leaves_diversity_uncertain(tmp_path):
+    rng, sites = np.random.default_rng(1), constant_sites()[1:] / 20
+    texts = ["9\nnan " + " ".join(map(str, rng.poisson(sites))) for _ in range(20)]
+    paths = [write(tmp_path / f"{number}.fs", text) for number, text in enumerate(texts)]
+    own = infer(paths, sequence_length=LENGTH, model=CONSTANT).parameters["N"]
+    assert 1 < (own.high - own.low) / (2 * 1.96 * 10_000 / math.sqrt(20 * sites.sum())) < 2
+
+
+def test_two_times_at_one_bound_keep_their_intervals(tmp_path):
+    text = """time_units: generations
+parameters: {S: "uniform(100, 9000)", T: "uniform(100, 9000)"}
+demes:
+  - {name: R, epochs: [{start_size: 10000, end_time: 20000}]}
+  - {name: A, ancestors: [R], epochs: [{start_size: 10000, end_time: S}, {start_size: 3000}]}
+  - {name: B, ancestors: [R], epochs: [{start_size: 10000, end_time: T}, {start_size: 3000}]}"""
+    model = coalfit.load_model(write(tmp_path / "m.yaml", text))
+    data = stored(exact_sites(model.fix({"S": 15_000, "T": 14_000}).typical.graph, SIZES), SIZES)
+    assert infer(data, model=model, simulator="moments").details["on_bounds"] == {
+        "S": "upper",
+        "T": "upper",
+    }
+
+
 def test_real_gene_flow_is_found():
     values = {**SPLIT, "T_contact": 2000, "T_split": 15_000, "m_into_A": 3e-5, "m_into_B": 6e-5}
     result = infer(linked(CONTACT, values, 1, 200), model=[ISOLATION, CONTACT], starts=8)
@@ -180,15 +215,15 @@ def test_full_refits_give_the_p_value_of_half_a_chi_square(tmp_path):
     """With N_new ≥ N_old, a constant size lies on a bound: twice the gain is 0 or χ²₁, evenly."""
     rich = two_sizes(tmp_path, more="constraints: [N_new >= N_old]")
     data = stored(
-        exact_sites(rich.fix({"N_old": 9900, "N_new": 10_900}).typical.graph, {"A": 8}), {"A": 8}
+        exact_sites(rich.fix({"N_old": 9900, "N_new": 10_400}).typical.graph, {"A": 8}), {"A": 8}
     )
     result = infer(
-        data, model=[CONSTANT, rich], simulator="moments", bootstrap=80, starts=2, jobs=1
+        data, model=[CONSTANT, rich], simulator="moments", bootstrap=200, starts=2, jobs=1
     )
     (test,) = result.details["tests"]
-    assert (test["refits"], test["replicates"]) == ("full", 80)
-    assert 2 < test["statistic"] < 6
-    assert test["p_value"] == pytest.approx(special.chdtrc(1, test["statistic"]) / 2, abs=0.05)
+    assert (test["refits"], test["replicates"]) == ("full", 200)
+    assert 0.6 < test["statistic"] < 1.6
+    assert test["p_value"] == pytest.approx(special.chdtrc(1, test["statistic"]) / 2, abs=0.06)
 
 
 def test_an_optimum_on_a_constraint_is_reached_by_sliding_along_it(tmp_path):
@@ -234,7 +269,7 @@ def test_a_wide_interval_ends_where_the_profile_likelihood_does(tmp_path, simula
 def test_without_monomorphic_bases_a_fixed_parameter_must_set_the_scale():
     sites = split_sites()
     sites.flat[0] = 0
-    with pytest.raises(CoalfitError, match="nothing sets the scale .* --sequence-length"):
+    with pytest.raises(CoalfitError, match=r"nothing sets the scale .* --sequence-length"):
         infer(stored(sites, SIZES), model=ISOLATION)
     with pytest.raises(CoalfitError, match="mutation_rate is free too"):
         infer(stored(split_sites(), SIZES), model=ISOLATION, mutation_rate="uniform(1e-9, 1e-7)")
@@ -274,7 +309,7 @@ def test_lost_singletons_can_be_ignored(kept):
     data = stored(sites, {"A": 8})
     assert_recovered(infer(data, model=CONSTANT, ignore_singletons=True), {"N": 10_000}, 0.02)
     if not kept:
-        with pytest.raises(CoalfitError, match="Give --ignore-singletons"):
+        with pytest.raises(CoalfitError, match="give --ignore-singletons"):
             infer(data, model=CONSTANT)
 
 

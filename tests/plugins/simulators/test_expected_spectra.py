@@ -78,11 +78,10 @@ def nudged_draws(model, step):
 
 
 def test_derivatives_are_those_of_exact_spectra(everything):
-    cells, draw = cells_of("A=3,B=3,C=2"), everything.typical
+    cells, draw = cells_of("A=3,B=3@450,C=2"), everything.typical
 
     def exact(history):
-        sizes = {"A": 8, "B": 8, "C": 4}
-        spectrum = moments.Demes.SFS(history.graph, samples=sizes, u=1)
+        spectrum = moments.Demes.SFS(history.graph, ["A", "B", "C"], [8, 8, 4], [0, 450, 0], u=1)
         return spectrum.project([3, 3, 2]).data.ravel()[1:-1]
 
     centre = exact(draw)

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import re
+from pathlib import Path
 
 import moments
 import numpy as np
@@ -11,8 +12,19 @@ import pytest
 
 import coalfit
 from coalfit import CoalfitError
+from coalfit.flags import Selection
 from coalfit_sfs.blocks import Tiles, cut_blocks
-from helpers import PUBLIC_DATA, design, graph, needs_public_data, simulate, vcf_text, write
+from coalfit_sfs.stored import StoredSpectrum
+from helpers import (
+    CONSTANT,
+    PUBLIC_DATA,
+    design,
+    graph,
+    needs_public_data,
+    simulate,
+    vcf_text,
+    write,
+)
 
 CALLS = np.array(["0/0", "0/1", "1/1", "./."])
 
@@ -227,12 +239,70 @@ def test_angsd_lines_are_blocks_with_the_first_population_slowest(tmp_path):
         ("x.fs", "4 folded\n990 10 0 0\n", {"folded": False}, "already folded"),
         ("x.fs", "3\n990 10 0\n", {"region": "1"}, "already a spectrum"),
         ("x.sfs", "90 5 3 2 0\n", {}, "Give --haplotypes"),
-        ("x.sfs", "90 5 3 2 0\n", {"haplotypes": 2}, "line 1: .* implies 3 counts"),
+        ("x.sfs", "90 5 3 2 0\n", {"haplotypes": 2}, "line 1: .* imply 3 counts"),
     ],
 )
 def test_faulty_spectra(tmp_path, name, text, options, message):
     with pytest.raises(CoalfitError, match=message):
         sfs(write(tmp_path / name, text), **options)
+
+
+def test_a_stored_summary_can_be_added_to_cut_down_and_given_its_length(tmp_path, dosages):
+    data = genomes(tmp_path, dosages % 3, POPULATIONS) | {"ancestral": "ref"}
+    paths = [tmp_path / name for name in ("left.json", "right.json", "pairs.json", "snps.json")]
+    for path, region in zip(paths, ("1:1-50000", "1:50001-100000"), strict=False):
+        sfs(**data, region=region, output=path)
+    sfs(**data, pairwise=True, output=paths[2])
+    sfs(**data, monomorphic=False, output=paths[3])
+    wanted = sfs(**data, haplotypes="C=3,A=4").values
+    for source, more in ((paths[:2], {}), (paths[2], {}), (paths[3], {"sequence_length": 100_000})):
+        np.testing.assert_allclose(sfs(source, haplotypes="C=3,A=4", **more).values, wanted)
+    with pytest.raises(CoalfitError, match="named twice"):
+        sfs([paths[0], paths[0]])
+
+
+def test_a_large_stored_spectrum_is_projected_site_by_site():
+    counts = np.zeros((1, 71, 71, 71))
+    counts[0, 1, 0, 0] = counts[0, 0, 1, 0] = 7000
+    whole = StoredSpectrum(source="x", blocks=counts + (counts[:, ::-1, ::-1, ::-1] > 0))
+    values = whole.summary(Selection(haplotypes="A=60,B=60,C=60")).values
+    assert [values[1, 0, 0], values[0, 1, 0]] == pytest.approx([6000, 6000], rel=0.02)
+
+
+def test_blocks_lie_where_the_records_are_if_nothing_says_what_was_callable(tmp_path, dosages):
+    data = genomes(tmp_path, dosages % 3, POPULATIONS, 300_000)
+    path = write(
+        tmp_path / "y.vcf", Path(data["data"]).read_text().replace("=300000", "=250000000")
+    )
+    for options in ({"sequence_length": 300_000}, {"monomorphic": False}):
+        sites = sfs(path, **options).blocks.toarray()[:, 1:].sum(axis=1)
+        assert 12 <= sites.min() <= sites.max() <= 15
+
+
+def test_ages_and_masks_survive_a_dadi_file(tmp_path):
+    path = write(tmp_path / "x.fs", '5 unfolded "A"\n0 400 200 130 0\n1 0 0 1 1')
+    sfs(path, haplotypes="A=4@1500", folded=True, output=tmp_path / "y.fs")
+    again = sfs(tmp_path / "y.fs")
+    assert (str(again.design.samples), again.settings["masked"]) == ("A=4@1500", [[1]])
+
+
+def test_angsd_files_as_a_matrix_with_a_header_or_for_each_pair(tmp_path):
+    for text in ("90 1 2\n3 4 0\n", "90\n1\n2\n3\n4\n0\n", "0,1,2,3,4,5\n90,1,2,3,4,0\n"):
+        assert sfs(write(tmp_path / "x.sfs", text), haplotypes="A=1,B=2").values.tolist() == [
+            [90, 1, 2],
+            [3, 4, 0],
+        ]
+    texts = {"ab": "90 1 2 3 4 0", "ac": "95 2 3 0", "bc": "80 1 2 3 4 0"}
+    paths = [write(tmp_path / f"{name}.2dsfs", text) for name, text in texts.items()]
+    pairs = sfs(paths, haplotypes="A=1,B=2,C=1")
+    assert pairs.values[2].tolist() == [[80, 1, 0], [2, 3, 0], [4, 0, 0]]
+
+
+def test_a_filter_on_rare_alleles_shows_through_a_projection(tmp_path):
+    dosages = np.random.default_rng(1).choice(3, (600, 6), p=[0.6, 0.3, 0.1])
+    data = genomes(tmp_path, dosages[abs(dosages.sum(axis=1) - 6) < 5], "A" * 6)
+    with pytest.raises(CoalfitError, match="fewer than 2 times"):
+        coalfit.infer("sfs", **data, haplotypes=6, model=CONSTANT, mutation_rate=1e-8)
 
 
 @needs_public_data
