@@ -10,12 +10,16 @@ import sys
 import time
 from collections.abc import Iterable
 
+import attrs
 import numpy as np
 
 import coalfit
 import common
 import spectrum_cases as cases
+from coalfit.data import Design, Loci
 from coalfit.data.subsets import take_sites
+from coalfit.flags import Sample, parse_samples
+from coalfit.registry import installed
 
 QUIET = {"quiet": True, "jobs": 1}
 
@@ -26,7 +30,13 @@ def fit(data, seed: int, **options):
     seconds = time.process_time() - began
     shown = {name: f"{own.estimate:.3g}" for name, own in result.parameters.items()}
     print(
-        seed, f"{seconds:.0f} s", result.best_model, shown, result.details["tests"], file=sys.stderr
+        seed,
+        f"{seconds:.0f} s",
+        result.best_model,
+        shown,
+        result.details["simulator"],
+        result.warnings,
+        file=sys.stderr,
     )
     return result, seconds
 
@@ -62,12 +72,6 @@ def recovery(seeds: range, names: list[str]) -> None:
 
 def ascertained(seeds: range, names: list[str]) -> None:
     """The first individual of A is simulated as a population of its own, and then put back."""
-    import attrs
-
-    from coalfit.data import Design, Loci
-    from coalfit.flags import Sample, parse_samples
-    from coalfit.registry import installed
-
     case = cases.ISOLATION._replace(haplotypes="A=20,B=20")
     design = Design([Sample("A", 2), Sample("A", 18), Sample("B", 20)], [50] * 2_000_000)
     merged, simulator = (

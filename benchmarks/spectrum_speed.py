@@ -17,7 +17,7 @@ from pathlib import Path
 
 import moments
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 from threadpoolctl import threadpool_limits
 
 import coalfit
@@ -28,6 +28,7 @@ from coalfit.flags import Selection, parse_samples
 from coalfit_coalescent import Coalescent
 from coalfit_sfs.cells import Cells
 from coalfit_sfs.stored import StoredSpectrum
+from coalfit_sfs_likelihood.space import Space
 
 FOLDERS = dict(
     zip(
@@ -165,10 +166,6 @@ def moments_search(
 
     It runs L-BFGS-B, as moments.Inference does, on coalfit's own log coordinates and starts.
     """
-    from scipy import optimize
-
-    from coalfit_sfs_likelihood.space import Space
-
     space, began, best = Space.of(case.model, spectrum.design), time.process_time(), -np.inf
 
     def loss(x: np.ndarray) -> float:

@@ -25,7 +25,7 @@ def cautions(findings: Findings) -> Iterator[str]:
     for simpler, richer, test in findings.comparison.nested_tests:
         if simpler == findings.comparison.best and test.p_value < SUGGESTIVE:
             yield (
-                f"{findings.fits[richer].model.name} fits better, though not significantly (p = "
+                f"{findings.fits[richer].model.name} fits better, though not by enough to win (p = "
                 f"{test.p_value:.2g}). If it is right, these estimates are biased."
             )
     fit = findings.fit

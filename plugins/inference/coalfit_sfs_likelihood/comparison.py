@@ -15,6 +15,7 @@ from scipy import special
 from coalfit_sfs_likelihood.fits import Fit
 from coalfit_sfs_likelihood.problem import Problem
 from coalfit_sfs_likelihood.replicates import (
+    MOST_REFITS,
     SIGNIFICANCE,
     Site,
     Test,
@@ -63,18 +64,23 @@ def compare(
     heights = np.array([score.log_likelihood for score in scores])
     claic = 2 * (np.array([fit.effective_parameters for fit in fits]) - heights)
     sizes, best, tests = np.array([len(fit.x) for fit in fits]), int(claic.argmin()), []
+    # Fewer refits than the default could hardly show a small p-value.
+    for_tests = refits if refits > MOST_REFITS else None
     ranking = np.argsort(claic, kind="stable").tolist()
     for place, simpler in enumerate(ranking):
         if sizes[simpler] < sizes[best]:
             for richer in (own for own in ranking[:place] if sizes[own] > sizes[simpler]):
                 test = nested_test(
-                    sites[simpler], sites[richer], scatter, dispersion / 2, refits, run
+                    sites[simpler], sites[richer], scatter, dispersion / 2, for_tests, run
                 )
                 tests.append((simpler, richer, test))
                 if test.p_value <= SIGNIFICANCE:
                     break
             else:
                 best = simpler
+    for richer in (own for own in ranking[ranking.index(best) :] if sizes[own] > sizes[best]):
+        test = nested_test(sites[best], sites[richer], scatter, dispersion / 2, for_tests or 0, run)
+        tests.append((best, richer, test))
     resampled = None
     if refits and sizes[best]:
         resampled = bootstrap(sites[best], scatter, dispersion / 4, refits, run)

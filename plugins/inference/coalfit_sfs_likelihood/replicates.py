@@ -89,24 +89,25 @@ def _p_value(null: np.ndarray, observed: float) -> float:
 
 
 def nested_test(
-    simple: Site, rich: Site, scatter: Scatter, tolerance: float, refits: int, run: Run
+    simple: Site, rich: Site, scatter: Scatter, tolerance: float, refits: int | None, run: Run
 ) -> Test:
     """Could the richer model gain this much on data made by the simpler one?
 
     Linear refits let its extra parameters pass their bounds, as a negative migration rate, and so
-    overstate the chance. Full refits stop once enough gains are as large (Besag and Clifford 1991).
+    overstate the chance. With `refits` None, full ones follow if that leaves doubt, and stop once
+    enough gains are as large (Besag and Clifford 1991).
     """
     names = simple.surface.space.model.name, rich.surface.space.model.name
     rng, null = np.random.default_rng(run.seed_for("nested", *names)), simple.point.expected
     gain = functools.partial(_gain, simple, rich, tolerance, 1)
     data = simple.point.observed, run.seed_for("observed gain", *names)
     (observed,) = _gain(simple, rich, tolerance, OBSERVED_EFFORT, data)
-    refits *= refits > MOST_REFITS  # Fewer could hardly show a small p-value.
-    counts = scatter.replicates(null, max(LINEAR_REPLICATES, refits), rng)
+    counts = scatter.replicates(null, max(LINEAR_REPLICATES, refits or 0), rng)
     gains = _linear_gain(rich.point, null, counts) - _linear_gain(simple.point, null, counts)
+    observed = max(observed, 0.0)
     error = np.hypot(simple.point.error, rich.point.error) / np.sqrt(OBSERVED_EFFORT)
     p_value = _p_value(gains + rng.normal(0, error, len(gains)), observed)
-    if not refits and not CLEARLY_BETTER < p_value < CLEARLY_NOT:
+    if refits == 0 or (refits is None and not CLEARLY_BETTER < p_value < CLEARLY_NOT):
         return Test(2 * observed, p_value, len(gains), "linear")
 
     full: list[float] = []

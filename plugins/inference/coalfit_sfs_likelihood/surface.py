@@ -48,8 +48,12 @@ class Point:
 
     @functools.cached_property
     def error(self) -> float:
-        """The standard error of `fit`."""
-        return float(np.linalg.norm(self.errors @ (self.observed - self.expected)))
+        """The standard error of `fit`. Its second-order part is better known, and gives a floor."""
+        products = (self.errors * self.observed) @ self.errors.T
+        second_order = np.linalg.norm(products - np.diag(products.diagonal()))
+        return float(
+            max(np.linalg.norm(self.errors @ (self.observed - self.expected)), second_order)
+        )
 
     @functools.cached_property
     def gradient(self) -> np.ndarray:
