@@ -64,13 +64,13 @@ def unlinked(case: cases.Case, seed: int):
     return coalfit.simulate(case.true_model, seed=seed, **layout, **QUIET).data
 
 
-def recovery(seeds: range, names: list[str]) -> None:
-    for case in (case for case in cases.PAPER if not names or case.name in names):
+def recovery(seeds: range, options: argparse.Namespace) -> None:
+    for case in (case for case in cases.PAPER if not options.model or case.name in options.model):
         fits = (fit(unlinked(case, seed), seed, model=case.model) for seed in seeds)
         print_estimates(case.name, case.truth, fits)
 
 
-def ascertained(seeds: range, names: list[str]) -> None:
+def ascertained(seeds: range, options: argparse.Namespace) -> None:
     """The first individual of A is simulated as a population of its own, and then put back."""
     case = cases.ISOLATION._replace(haplotypes="A=20,B=20")
     design = Design([Sample("A", 2), Sample("A", 18), Sample("B", 20)], [50] * 2_000_000)
@@ -95,7 +95,7 @@ def ascertained(seeds: range, names: list[str]) -> None:
     )
 
 
-def linked(seeds: range, names: list[str]) -> None:
+def linked(seeds: range, options: argparse.Namespace) -> None:
     models = [cases.ISOLATION.model, cases.CONTACT.model]
     layout = {
         "loci": 20,
@@ -103,7 +103,8 @@ def linked(seeds: range, names: list[str]) -> None:
         "recombination_rate": 1e-8,
         "simulator": "msprime",
     }
-    for case in (c for c in (cases.ISOLATION, cases.WEAK_CONTACT) if not names or c.name in names):
+    for rate in options.migration:
+        case = cases.contact_at(rate)
         fits, wins = [], 0
         for seed in seeds:
             data = coalfit.simulate(
@@ -116,7 +117,7 @@ def linked(seeds: range, names: list[str]) -> None:
                 if result.best_model == case.name
                 else fit(data, seed, model=case.model)
             )
-        print(f"\nSimulated under {case.name}: secondary contact wins {wins} of {len(seeds)}.")
+        print(f"\nAt a migration rate of {rate:g}, secondary contact wins {wins} of {len(seeds)}.")
         print_estimates(case.name, case.truth, fits)
 
 
@@ -128,5 +129,6 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data-sets", type=int, default=10)
     parser.add_argument("--model", nargs="+", default=[], help="Only these, by name.")
+    parser.add_argument("--migration", nargs="+", type=float, default=[0, 1e-5, 5e-5])
     arguments = parser.parse_args()
-    parts[arguments.part](range(1, arguments.data_sets + 1), arguments.model)
+    parts[arguments.part](range(1, arguments.data_sets + 1), arguments)

@@ -66,7 +66,10 @@ PULSE = Case(
 ISOLATION = Case(
     "isolation", "A=8,B=8", {**_sizes(1e4, 15_000, 5000), "T_split": 1e4}, "two-populations"
 )
-WEAK_CONTACT = CONTACT._replace(
-    haplotypes="A=8,B=8", truth={**CONTACT.truth, "m_into_A": 1e-5, "m_into_B": 1e-5}
-)
 REAL = Case("out-of-africa", "YRI=20,CEU=20", {})
+
+
+def contact_at(rate: float) -> Case:
+    """`ISOLATION`, but for that rate of migration each way in the last 1,000 generations."""
+    truth = {**CONTACT.truth, "m_into_A": rate, "m_into_B": rate}
+    return CONTACT._replace(haplotypes=ISOLATION.haplotypes, truth=truth) if rate else ISOLATION
