@@ -159,30 +159,34 @@ class Done(Exception):
     pass
 
 
-def moments_search(
-    case: cases.Case, spectrum, goal: float, limit: float
-) -> tuple[float, int, float]:
-    """Seconds and starts until moments comes within 3 units of the goal, and its best shortfall.
+def moments_search(case: cases.Case, spectrum, goal: float, limit: float) -> list[str]:
+    """The seconds until moments first comes within 3 units of the goal, and until three starts end
+    there, which is when coalfit stops. Only the second can be known without the answer in hand.
 
     It runs L-BFGS-B, as moments.Inference does, on coalfit's own log coordinates and starts.
     """
-    space, began, best = Space.of(case.model, spectrum.design), time.process_time(), -np.inf
+    space, began, first = Space.of(case.model, spectrum.design), time.process_time(), None
 
     def loss(x: np.ndarray) -> float:
-        nonlocal best
+        nonlocal first
         draw = space.draw(x)
         height = np.nan_to_num(judged(draw.graph, case, spectrum), nan=-1e12) if draw else -1e12
-        best = max(best, height)
-        if best > goal - 3 or time.process_time() - began > limit:
+        if time.process_time() - began > limit:
             raise Done
-        return (goal - height) / spectrum.values.ravel()[1:].sum()
+        if height > goal - 3 and first is None:
+            first = time.process_time() - began
+        return (goal - height) / sites
 
-    starts, bounds = 0, list(zip(space.lower, space.upper, strict=True))
+    sites, agreeing = spectrum.values.ravel()[1:].sum(), 0
+    settings = {"bounds": list(zip(space.lower, space.upper, strict=True))}
+    settings |= {"method": "L-BFGS-B", "options": {"eps": 1e-5, "ftol": 0.01 / sites}}
     with contextlib.suppress(Done), warnings.catch_warnings(action="ignore"):
         for x in space.starts(1000, np.random.default_rng(1)):
-            starts += 1
-            optimize.minimize(loss, x, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-5})
-    return time.process_time() - began, starts, goal - best
+            agreeing += optimize.minimize(loss, x, **settings).fun * sites < 3
+            if agreeing == 3:
+                break
+    ends = first, time.process_time() - began if agreeing == 3 else None
+    return [f"over {limit:.0f}" if seconds is None else f"{seconds:.1f}" for seconds in ends]
 
 
 def optimum_near(model, case: cases.Case, spectrum, result) -> float:
@@ -221,12 +225,7 @@ def fits(data: Path, names: list[str]) -> None:
         goal = max(optimum_near(model, case, spectrum, result), heights.max())
         ours = float(np.median(seconds))
         row = [case.name, engine, f"{ours:.1f}", f"{goal:,.1f}", f"{goal - heights.min():.1f}"]
-        factor = 11 if len(spectrum.design.samples) > 2 else 4
-        theirs, starts, shortfall = moments_search(case, spectrum, goal, factor * ours)
-        outcome = (
-            f"{theirs / ours:.1f}" if shortfall < 3 else f"over {factor} ({shortfall:,.0f} short)"
-        )
-        row += [outcome, starts]
+        row += moments_search(case, spectrum, goal, ours * (11 if spectrum.values.ndim > 2 else 5))
         if program and case.name in FOLDERS:
             name = FOLDERS[case.name]
             flags = f"-t {name}.tpl -e {name}.est -M -L40 -n{100_000 // FEWER}"
@@ -241,8 +240,8 @@ def fits(data: Path, names: list[str]) -> None:
         "coalfit, s",
         "Optimum",
         "Worst of 3 below it",
-        "× moments",
-        "Its starts",
+        "moments first there, s",
+        "Three agree, s",
     ]
     common.print_table([*header, "One fastsimcoal start, s", "× fastsimcoal"], rows)
 

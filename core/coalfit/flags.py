@@ -181,10 +181,10 @@ class Models:
     )
 
 
-def _parse_assignments(value: Any) -> dict[str, Any]:
+def parse_assignments(value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping):
         return dict(value)
-    items = [item.partition("=") for item in re.split(r",(?=\s*\w+\s*=)", value)]
+    items = [item.partition("=") for item in re.split(r",(?=\s*[\w$@]+\s*=)", value)]
     if not all(name.strip() and text.strip() for name, _, text in items):
         raise ValueError("write it as NAME=VALUE.")
     return {name.strip(): text.strip() for name, _, text in items}
@@ -195,7 +195,7 @@ class Assignments:
     """Values for some of a model's parameters."""
 
     set: tuple[dict[str, Any], ...] = option(
-        (), "Fix a parameter.", _parse_assignments, metavar="NAME=VALUE", repeat=True
+        (), "Fix a parameter.", parse_assignments, metavar="NAME=VALUE", repeat=True
     )
 
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from coalfit.data import Design
 from coalfit.errors import CoalfitError, suggestion
-from coalfit.flags import Rates
-from coalfit.model.placement import Placement, place_samples
+from coalfit.flags import DesignOptions, Rates
+from coalfit.model.placement import Part, Placement, place_samples
 from coalfit.model.prior import Parameter, Prior
 from coalfit.options import flag_name, option_fields, settings_of
 
@@ -53,12 +53,12 @@ class Draw:
     recombination_rate: float = 0.0
     rate_variation: float = 0.0
     generation_time: float | None = None
-    ages: Mapping[str, float] = attrs.field(factory=dict)
-    """When a deme is sampled by default, where that is not at its end."""
+    sampling: Mapping[str, Sequence[Part]] = attrs.field(factory=dict)
+    """Where a population's haplotypes come from, if not from the end of the deme of its name."""
 
     def place(self, design: Design) -> list[Placement]:
-        """The deme and age of each sample."""
-        return place_samples(self.graph, design.samples, self.ages)
+        """The deme and age of each sample, or of its parts."""
+        return place_samples(self.graph, design.samples, self.sampling)
 
     def locus_mutation_rates(self, design: Design, rng: np.random.Generator) -> np.ndarray:
         """Each locus's rate of visible mutations per base: gamma-distributed, less its gaps."""
@@ -96,13 +96,20 @@ class Model:
     build: Callable[[Mapping[str, float]], demes.Graph]
     """Raises `InvalidHistory` for values that make no history."""
     prior: Prior = attrs.field(factory=Prior)
-    ages: Mapping[str, float] = attrs.field(factory=dict)
+    sampling: Callable[[Mapping[str, float]], Mapping[str, Sequence[Part]]] | None = None
+    """Gives a draw's. `definition` covers it."""
+    design: DesignOptions = attrs.field(factory=DesignOptions)
+    """The samples and loci that its file states."""
+    reference: str | None = None
+    """A parameter that may be fixed if nothing else sets the scale."""
+    notes: Sequence[str] = ()
+    """What the user must know of how its file was read."""
 
     @property
     def fingerprint(self) -> str:
         """A digest of the history and its prior, whatever the rates."""
         own = [p for p in self.prior.parameters if p.name not in RATE_NAMES]
-        parts = (self.definition, [(p.name, p.text) for p in own], sorted(self.ages.items()))
+        parts = self.definition, [(p.name, p.text) for p in own]
         tests = [constraint.text for constraint in self.prior.constraints]
         return hashlib.sha256(repr((parts, tests)).encode()).hexdigest()
 
@@ -160,7 +167,9 @@ class Model:
         names = self.prior.names
         index = names.index(name) if name in names else len(names)
         parameters = list(self.prior.parameters)
-        parameters[index : index + 1] = [Parameter.parse(name, text, names[:index], place)]
+        # Another program's file may use names that coalfit's own do not allow.
+        parsed = Parameter.parse("known" if name in names else name, text, names[:index], place)
+        parameters[index : index + 1] = [attrs.evolve(parsed, name=name)]
         return attrs.evolve(self, prior=attrs.evolve(self.prior, parameters=tuple(parameters)))
 
     def draw(self, values: Sequence[float]) -> Draw:
@@ -187,7 +196,7 @@ class Model:
             named.get("recombination_rate", 0.0),
             named.get("rate_variation", 0.0),
             years,
-            self.ages,
+            self.sampling(named) if self.sampling else {},
         )
 
     def sample(

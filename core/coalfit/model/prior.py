@@ -31,6 +31,8 @@ class Parameter:
     place: str
     family: str | None
     arguments: tuple[Expression, ...]
+    open_above: bool = False
+    """Whether a search may pass its upper bound, which then limits only starts and priors."""
 
     @property
     def is_constant(self) -> bool:

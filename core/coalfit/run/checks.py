@@ -33,6 +33,8 @@ def require_mutation_rate(model: Model) -> None:
 def check_simulation(model: Model, design: Design, simulator: Simulator, run: Run) -> None:
     """Refuse a model that misfits the samples or is beyond the simulator."""
     trial = model.trial
+    for note in model.notes:
+        run.warn(note)
     with model.blamed():
         simulator.check(model, design)
         for draw in trial.draws:

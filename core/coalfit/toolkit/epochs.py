@@ -32,6 +32,9 @@ class EpochTable(NamedTuple):
     """[epoch, i, j]: the chance that a lineage in i is in j after the epoch's start."""
     sample_epoch: np.ndarray
     sample_deme: np.ndarray
+    sample_size: np.ndarray
+    sample_population: np.ndarray
+    """Each of these has an entry for each placement."""
 
 
 def epoch_table(graph: demes.Graph, placements: Sequence[Placement]) -> EpochTable:
@@ -81,7 +84,10 @@ def epoch_table(graph: demes.Graph, placements: Sequence[Placement]) -> EpochTab
 
     sample_epoch = np.array([row[placement.age] for placement in placements])
     sample_deme = np.array([column[placement.deme] for placement in placements])
-    table = EpochTable(np.array(start), size, growth, migration, moves, sample_epoch, sample_deme)
+    sample_size = np.array([placement.haplotypes for placement in placements])
+    sample_population = np.array([placement.population for placement in placements])
+    samples = sample_epoch, sample_deme, sample_size, sample_population
+    table = EpochTable(np.array(start), size, growth, migration, moves, *samples)
     if sum(not deme.ancestors for deme in graph.demes) > 1:
         _refuse_lineages_that_never_meet(table, list(column))
     return table

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from coalfit.data import LEVELS, Data, Genealogies, Region, Summary, Variants
+from coalfit.data import LEVELS, Data, Design, Genealogies, Region, Summary, Variants
 from coalfit.errors import CoalfitError, listing, suggestion
-from coalfit.flags import Assignments, Models, Rates, Selection
-from coalfit.options import refuse_unknown, take
+from coalfit.flags import Assignments, DesignOptions, Models, Rates, Selection
+from coalfit.options import refuse_unknown, settings_of, take
 from coalfit.protocols import Format, Selects, Writer
 from coalfit.registry import installed
 
@@ -149,6 +149,17 @@ def load_model(model: Source | Model, **rates: Any) -> Model:
 def open_model(model: Source | Model, options: Mapping[str, Any]) -> Model:
     """A model with the rates and the `--set` values among a command's options."""
     return load_model(model).with_rates(take(Rates, options)).fix(_assigned(options))
+
+
+def design_for(model: Model, options: Mapping[str, Any]) -> Design:
+    """The design that flags give, completed by any that the model's file states."""
+    given = take(DesignOptions, options)
+    if isinstance(given.loci, str):
+        return Design.from_options(
+            attrs.evolve(given, haplotypes=given.haplotypes or model.design.haplotypes)
+        )
+    stated = {key: value for key, value in settings_of(given).items() if value is not None}
+    return Design.from_options(attrs.evolve(model.design, **stated))
 
 
 def open_models(options: Mapping[str, Any]) -> list[Model]:

@@ -48,12 +48,14 @@ class ModelCheck:
     """For each simulator, why it cannot do the model, if so."""
     idle: list[str]
     """The free parameters that change nothing in the history or its rates."""
+    notes: list[str]
 
     def __str__(self) -> str:
         lines = [f"{self.name} is a valid model, with the demes {listing(self.demes)}."]
         if self.reason:
             lines.append(f"About {self.valid_share:.1%} of draws are valid. Most others fail at")
             lines.append(f"  {self.reason}")
+        lines += self.notes
         if self.idle:
             lines.append(f"Nothing depends on {listing(self.idle)}. Use or remove it.")
         lines += [f"{name}: {why or 'can simulate it'}" for name, why in self.refusals.items()]
@@ -69,7 +71,7 @@ def check_model(model: Source | Model, **options: Any) -> ModelCheck:
 
     refuse_unknown(options, "check_model", *CHECK_OPTIONS)
     opened = open_model(model, options)
-    wanted = take(DesignOptions, options).haplotypes
+    wanted = take(DesignOptions, options).haplotypes or opened.design.haplotypes
     for draw in opened.trial.draws:
         living = [Sample(deme.name, 2) for deme in draw.graph.demes if deme.end_time == 0]
         design = Design(wanted or living or [Sample(draw.graph.demes[-1].name, 2)], [1])
@@ -96,6 +98,7 @@ def check_model(model: Source | Model, **options: Any) -> ModelCheck:
         Grid(["Parameter", "Definition", "2.5%", "Median", "97.5%"], rows),
         refusals,
         _idle_parameters(opened),
+        list(opened.notes),
     )
 
 

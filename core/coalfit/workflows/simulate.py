@@ -14,7 +14,7 @@ from coalfit.options import refuse_unknown, take
 from coalfit.report import Grid
 from coalfit.run import Run
 from coalfit.run.outputs import require_output, staged
-from coalfit.workflows.inputs import Source, open_model, writer_of
+from coalfit.workflows.inputs import Source, design_for, open_model, writer_of
 
 if TYPE_CHECKING:
     from coalfit.model import Model
@@ -47,8 +47,8 @@ def simulate(model: Source | Model, **options: Any) -> Simulation:
 
     refuse_unknown(options, "simulate", *OPTIONS)
     run, output = Run.from_options(options), take(Output, options).output
-    design = Design.from_options(take(DesignOptions, options))
     opened = with_plain_rates(open_model(model, options), run)
+    design = design_for(opened, options)
     writer = None
     if output is not None:
         writer = writer_of(Path(output), (Genealogies, Variants), ".vcf.gz, .vcf, .bcf or .trees")

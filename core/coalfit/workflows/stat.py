@@ -29,7 +29,7 @@ def stat(name: str, data: Source | Sequence[Source] | Data, **options: Any) -> S
     write: Callable[[Summary, Path], None] = Summary.save
     if output is not None and not output.lower().endswith(".json"):
         write = writer_of(
-            Path(output), (Summary,), ".json, .tab for an FDSS, or .fs for a spectrum"
+            Path(output), (Summary,), ".json, .tab for an FDSS, or .fs or .obs for a spectrum"
         ).write
 
     opened = open_data(data, take(Selection, options))

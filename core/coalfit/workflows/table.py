@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from coalfit.data import Design
 from coalfit.errors import CoalfitError
 from coalfit.flags import (
     Assignments,
@@ -20,7 +19,7 @@ from coalfit.flags import (
 from coalfit.options import integer, option, refuse_unknown, take
 from coalfit.run import Run
 from coalfit.run.outputs import require_output
-from coalfit.workflows.inputs import Source, open_model
+from coalfit.workflows.inputs import Source, design_for, open_model
 
 if TYPE_CHECKING:
     from coalfit.model import Model
@@ -60,8 +59,8 @@ def table(model: Source | Model, **options: Any) -> Table:
     run, path = Run.from_options(options), require_output(take(Output, options).output, "table.h5")
     if path.suffix.lower() in (".tsv", ".csv", ".txt", ".tab", ".json"):
         raise CoalfitError(f"A table is an HDF5 file. End the name {path} with .h5.")
-    design = Design.from_options(take(DesignOptions, options))
     opened = with_plain_rates(open_model(model, options), run)
+    design = design_for(opened, options)
     statistics = [statistic.bind(design) for statistic in run.statistics("fdss")]
     recipe = Recipe.prepare(opened, design, statistics, run)
     return build_table(recipe, take(TableSize, options).simulations, path, run)

@@ -8,6 +8,7 @@ import stdpopsim
 from coalfit.errors import CoalfitError, suggestion
 from coalfit.flags import Rates
 from coalfit.model import Model
+from coalfit.model.placement import Part
 
 
 def catalog_model(species_id: str, model_id: str, source: str) -> Model:
@@ -15,8 +16,8 @@ def catalog_model(species_id: str, model_id: str, source: str) -> Model:
     species = _find(species_id, stdpopsim.all_species(), "species", source)
     entry = _find(model_id, species.demographic_models, "model", source)
     graph = entry.model.to_demes()
-    ages = {
-        population.name: float(population.default_sampling_time)
+    sampling = {
+        population.name: [Part(population.name, float(population.default_sampling_time), 0)]
         for population in entry.model.populations
         if (population.default_sampling_time or 0) > 0
     }
@@ -26,7 +27,11 @@ def catalog_model(species_id: str, model_id: str, source: str) -> Model:
         generation_time=entry.generation_time,
     )
     model = Model(
-        name=entry.id, source=source, definition=str(graph), build=lambda _: graph, ages=ages
+        name=entry.id,
+        source=source,
+        definition=f"{graph} {sampling}",
+        build=lambda _: graph,
+        sampling=lambda _: sampling,
     )
     return model.with_rates(rates)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
-from coalfit.flags import Samples, parse_samples
+from coalfit.flags import Samples, parse_assignments, parse_samples
 from coalfit.hookspecs import hookimpl
 from coalfit.options import boolean, integer, option
 from coalfit_sfs import SpectrumOptions
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from coalfit.model import Model
     from coalfit.report import Result
     from coalfit.run import Run
+
+
+def _parse_start(value: Any) -> dict[str, float]:
+    return {name: float(text) for name, text in parse_assignments(value).items()}
 
 
 def _parse_share(value: Any) -> str:
@@ -46,6 +50,9 @@ class SfsLikelihood(SpectrumOptions):
         "Starting points for each model (default: more and more, until three agree).",
         integer(1, 10_000),
         metavar="N",
+    )
+    start: dict[str, float] | None = option(
+        None, "Values for the first start.", _parse_start, metavar="NAME=VALUE,..."
     )
     bootstrap: int = option(
         0,

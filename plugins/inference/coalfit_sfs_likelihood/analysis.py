@@ -12,18 +12,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from coalfit.data import Data
-from coalfit.errors import CoalfitError
+from coalfit.errors import CoalfitError, suggestion
 from coalfit.model import Model
 from coalfit.report import Result
 from coalfit.run import Run
 from coalfit.run.checks import warn_of_unequal_rates
+from coalfit_sfs_likelihood.climbing import Summit
 from coalfit_sfs_likelihood.comparison import compare
 from coalfit_sfs_likelihood.engines import FromGenealogies, exact_rivals, prepare_engines
 from coalfit_sfs_likelihood.findings import Findings
 from coalfit_sfs_likelihood.fits import Fit, effective_parameters
 from coalfit_sfs_likelihood.intervals import uncertainty_of
 from coalfit_sfs_likelihood.observation import observe
-from coalfit_sfs_likelihood.preparation import prepare, require_scale
+from coalfit_sfs_likelihood.preparation import prepare, scaled_space
 from coalfit_sfs_likelihood.presentation import present
 from coalfit_sfs_likelihood.problem import Problem
 from coalfit_sfs_likelihood.scatter import LEAST_BLOCKS, blocks_for, in_twos
@@ -37,31 +38,38 @@ if TYPE_CHECKING:
 TOLERANCE = 0.5
 """The log-likelihood that a fit to independent sites may leave unclaimed."""
 _AGREEMENT_EFFORT = 200_000
-_IMPORT_SECONDS, _EXACT_STEPS, _SIMULATED_STEPS = 1.0, 6, 5
+_IMPORT_SECONDS, _EXACT_STEPS, _SIMULATED_STEPS = 1.0, 6, 20
 
 
 def analyse(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Run) -> Result:
     """Check everything, search, choose the engine, finish the fits, and test them."""
     if not models:
         raise CoalfitError("A spectrum needs a model to fit, or several to compare. Give --model.")
+    free = [parameter.name for model in models for parameter in model.prior.free]
+    for name in (options.start or {}).keys() - set(free):
+        raise CoalfitError(
+            f'--start: no model has a free parameter "{name}". {suggestion(name, free)}'
+        )
     for model in models:
         _ = model.trial  # A faulty prior shows before the data are read.
     with threadpool_limits(1):  # The result must not depend on the number of cores.
-        observation = observe(options, data, run)
+        observation = observe(options, data, models, run)
         run.note_tally(observation.summary.tally)
         run.note(f"The data: {observation.summary}")
         models = [prepare(m, observation, options.misidentification, run) for m in models]
         warn_of_unequal_rates(models, run, ["mutation_rate"] * observation.monomorphic)
         engines = prepare_engines(models, observation.design, run)
         problem = Problem(
-            [Space.of(model, observation.design) for model in models], observation, run
+            [scaled_space(model, observation, run) for model in models], observation, run
         )
-        for space in problem.spaces:
-            require_scale(space, observation)
 
         searches = [Search(name=model.name, run=run, tolerance=TOLERANCE) for model in models]
         for space, search in zip(problem.spaces, searches, strict=True):
-            search.race(functools.partial(problem.surface, space, engines.searcher), options.starts)
+            search.race(
+                functools.partial(problem.surface, space, engines.searcher),
+                options.starts,
+                options.start,
+            )
         dispersion = _measure_noise(problem, searches, engines.searcher)
         # Linkage blurs the estimates and pairs repeat each site, so more precision would be idle.
         tolerance = TOLERANCE * max(dispersion / 4, 1) * math.sqrt(len(observation.members))
@@ -118,7 +126,7 @@ def _fastest(problem: Problem, searches: Sequence[Search], searcher: Any, tolera
         exact_rivals(fits, problem.observation.design, problem.run), key=lambda own: own[0]
     ):
         if _IMPORT_SECONDS + _EXACT_STEPS * cost < _SIMULATED_STEPS * seconds and all(
-            _agrees(problem, space, summit.x, searcher, engine, tolerance)
+            _agrees(problem, space, summit, searcher, engine, tolerance)
             for space, summit in zip(problem.spaces, summits, strict=True)
         ):
             return engine
@@ -126,13 +134,22 @@ def _fastest(problem: Problem, searches: Sequence[Search], searcher: Any, tolera
 
 
 def _agrees(
-    problem: Problem, space: Space, x: np.ndarray, searcher: Any, engine: Any, tolerance: float
+    problem: Problem, space: Space, summit: Summit, searcher: Any, engine: Any, tolerance: float
 ) -> bool:
-    """Whether the engine's own approximations are too small for a simulation to show them."""
-    simulated, seed = problem.surface(space, searcher, 4000), problem.run.seed_for("agreement")
-    exact = attrs.evolve(simulated, engine=engine).measure(x, 1, seed, slopes=False)
-    judged = simulated.fitting(exact.expected).measure(x, _AGREEMENT_EFFORT, seed, slopes=False)
-    return -judged.fit < 2 * tolerance + 2 * judged.error
+    """Whether the engine's own approximations would move the estimates too little to matter.
+
+    That is what a fit to its spectrum would gain on the simulated one, beyond the noise in that.
+    """
+    if not len(summit.x):
+        return False  # With nothing to fit, the simulator's score is quick enough.
+    point, seed = summit.point, problem.run.seed_for("agreement")
+    surface = problem.surface(space, searcher, point.effort)
+    exact = attrs.evolve(surface, engine=engine).measure(summit.x, 1, seed, slopes=False)
+    simulated = surface.measure(summit.x, _AGREEMENT_EFFORT, seed, slopes=False)
+    residuals = np.r_[[exact.expected - simulated.expected], simulated.errors * simulated.expected]
+    scores = residuals @ point.slopes
+    gain, *noise = (scores.T * np.linalg.solve(point.information(1), scores.T)).sum(axis=0) / 2
+    return bool(gain < 2 * tolerance + 3 * sum(noise))
 
 
 def _finish(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,12 +13,13 @@ from coalfit.data import Data, Design, Loci, Summary, Variants
 from coalfit.data.convert import convert
 from coalfit.data.doubts import RAREST_COPIES
 from coalfit.errors import CoalfitError, suggestion
-from coalfit.flags import UNNAMED, Samples
+from coalfit.flags import UNNAMED, Samples, Selection
+from coalfit.model import Model
 from coalfit.options import settings_of, take
 from coalfit.run import Run
 from coalfit_sfs import Sfs
 from coalfit_sfs.blocks import Tiles, default_block_count
-from coalfit_sfs.selecting import numbered_name
+from coalfit_sfs.selecting import is_unnamed, select
 from coalfit_sfs.sources import SITES_TO_EXPECT_SINGLETONS
 from coalfit_sfs.spectra import groups_of
 from coalfit_sfs.statistic import MAX_CELLS, joint_cells, too_many_cells
@@ -128,7 +130,7 @@ class Observation:
         return population, 1 - all_derived - all_derived[::-1]
 
 
-def observe(options: SfsLikelihood, data: Data, run: Run) -> Observation:
+def observe(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Run) -> Observation:
     """Count the spectrum as the method's flags and any `--stat sfs:...` ask."""
     statistic, *others = run.statistics(Sfs.name)
     if others or not isinstance(statistic, Sfs):
@@ -142,6 +144,8 @@ def observe(options: SfsLikelihood, data: Data, run: Run) -> Observation:
             raise CoalfitError("A SNP panel has no monomorphic bases. Leave out --monomorphic.")
         statistic = attrs.evolve(statistic, monomorphic=False)
     data = convert(data, statistic.accepts)
+    if isinstance(data, Summary) and data.statistic == Sfs.name and is_unnamed(data.design):
+        data = _named_after(data, models)
     if isinstance(data, Loci):
         defaults: dict[str, Any] = {
             "blocks": default_block_count(Tiles.of_loci(data.design)),
@@ -157,11 +161,6 @@ def observe(options: SfsLikelihood, data: Data, run: Run) -> Observation:
     summary = bound.compute(data)
     if summary.values.size > MAX_CELLS or summary.cells is not None:
         raise too_many_cells(joint_cells(summary.design.haplotypes.tolist()))
-    if summary.design.populations[0] == numbered_name(0):
-        raise CoalfitError(
-            "The spectrum's file does not name its populations. Name them after their demes, in "
-            f"the file's order, as in --haplotypes {_lettered(summary.design)}."
-        )
     observation = Observation(
         summary=summary,
         ignore_singletons=options.ignore_singletons,
@@ -170,6 +169,33 @@ def observe(options: SfsLikelihood, data: Data, run: Run) -> Observation:
     )
     _refuse_unfittable(observation)
     return observation
+
+
+def _named_after(summary: Summary, models: Sequence[Model]) -> Summary:
+    """A file's numbered populations, as those that the models sample, in order."""
+    design = summary.design
+    for model in models:
+        stated, draw = model.design.haplotypes, model.trial.draws[0]
+        if stated is None:
+            if len(design.samples) > 1 and not all(
+                name in draw.graph for name in design.populations
+            ):
+                raise CoalfitError(
+                    "The spectrum's file does not name its populations. Name them after their "
+                    f"demes, in the file's order, as in --haplotypes {_lettered(design)}."
+                )
+        elif (sizes := [sample.haplotypes for sample in stated]) != design.haplotypes.tolist():
+            advice = (
+                "Correct the sample sizes, and give the file of every pair or the whole spectrum."
+            )
+            if sizes[::-1] == design.haplotypes.tolist():
+                advice = "It looks transposed: in a file named pop1_0, the rows are deme 1."
+            raise CoalfitError(
+                f"{model.source} samples {stated}, but the spectrum has {design.samples}. {advice}"
+            )
+        else:
+            summary = select(summary, Selection(haplotypes=stated), "the spectrum")
+    return summary
 
 
 def _is_large(data: Data) -> bool:

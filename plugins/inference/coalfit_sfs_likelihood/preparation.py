@@ -22,9 +22,7 @@ def prepare(model: Model, observation: Observation, misidentified: str | None, r
     idle = set(RATE_NAMES) - ({"mutation_rate"} if observation.monomorphic else set())
     for parameter in model.prior.free:
         if parameter.name in idle:
-            column = model.prior.names.index(parameter.name)
-            middle = np.full((1, len(model.prior.free)), 0.5)
-            model = model.fix({parameter.name: model.prior.transform(middle)[0][0, column]})
+            model = model.fix({parameter.name: _median(model, parameter.name)})
             run.note(f"{model.name}: a spectrum cannot show {parameter.name}, so it is held fixed.")
     if observation.monomorphic:
         require_mutation_rate(model)
@@ -44,13 +42,40 @@ def prepare(model: Model, observation: Observation, misidentified: str | None, r
     return model
 
 
-def require_scale(space: Space, observation: Observation) -> None:
+def scaled_space(model: Model, observation: Observation, run: Run) -> Space:
+    """The model's space, with its reference parameter fixed if the scale needs that."""
+    space, free = Space.of(model, observation.design), [p.name for p in model.prior.free]
+    if not _lacks_scale(space, observation):
+        return space
+    if model.reference in free:
+        value = _median(model, model.reference)
+        run.warn(
+            f"{model.name}: nothing sets the scale, so {model.reference} is held at {value:,.0f}. "
+            "All sizes, times and rates are relative to that."
+        )
+        return scaled_space(model.fix({model.reference: value}), observation, run)
+    cause, remedy = "mutation_rate is free too", "give one --mutation-rate"
+    if not observation.monomorphic:
+        cause = "the spectrum has no count of monomorphic bases"
+        remedy = "give --sequence-length and --mutation-rate"
+    raise CoalfitError(
+        f"{model.source}: nothing sets the scale of its sizes and times, as {cause}. Fix one of "
+        "them, in the model or with --set" + ("." if observation.panel else f", or {remedy}.")
+    )
+
+
+def _median(model: Model, name: str) -> float:
+    middle = np.full((1, len(model.prior.free)), 0.5)
+    return float(model.prior.transform(middle)[0][0, model.prior.names.index(name)])
+
+
+def _lacks_scale(space: Space, observation: Observation) -> bool:
     """Multiplying all sizes and times by a factor, and dividing all rates, changes no spectrum.
 
     So the free parameters must be unable to do that.
     """
     if not space.axes:
-        return
+        return False
     near = space.neighbourhood(space.starts(1, np.random.default_rng(0))[0], 1e-6)
     powers, here = _dimensions(near.draws[0], space, observation.monomorphic)
     there = np.array(
@@ -58,16 +83,7 @@ def require_scale(space: Space, observation: Observation) -> None:
     )
     slopes = np.log(np.abs(there[:, here != 0] / here[here != 0]) + 1e-300).T / near.steps
     powers = powers[here != 0]
-    if np.abs(slopes @ np.linalg.lstsq(slopes, powers, 1e-6)[0] - powers).max() < 1e-3:
-        cause, remedy = "mutation_rate is free too", "give one --mutation-rate"
-        if not observation.monomorphic:
-            cause = "the spectrum has no count of monomorphic bases"
-            remedy = "give --sequence-length and --mutation-rate"
-        raise CoalfitError(
-            f"{space.model.source}: nothing sets the scale of its sizes and times, as {cause}. Fix "
-            "one of them, in the model or with --set"
-            + ("." if observation.panel else f", or {remedy}.")
-        )
+    return bool(np.abs(slopes @ np.linalg.lstsq(slopes, powers, 1e-6)[0] - powers).max() < 1e-3)
 
 
 def _dimensions(draw: Draw, space: Space, with_mutation: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -136,7 +136,7 @@ def blocks_for(
         observation.design.samples, [length] * round(_UNLINKED_SITES / _SITES_PER_LOCUS)
     )
     simulator, level = attrs.evolve(run, simulator_spec=None).simulator([Loci])
-    history = Draw(draw.graph, rate, ages=draw.ages)
+    history = Draw(draw.graph, rate, sampling=draw.sampling)
     loci = convert(next(simulator.simulate([history], design, level, seed)), (Loci,))
     statistic = Sfs(folded=observation.folded, pairwise=True, blocks=_UNLINKED_BLOCKS)
     return statistic.bind(loci).compute(loci).blocks

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 import numpy as np
 
+from coalfit.errors import CoalfitError
 from coalfit.run import Run
 from coalfit_sfs_likelihood.climbing import Summit, climb
+from coalfit_sfs_likelihood.space import Space
 from coalfit_sfs_likelihood.surface import LEAST_THREADED_EFFORT, Surface
 
 HEATS = ((1000, 16), (4000, 12), (16_000, 10))
@@ -50,14 +52,24 @@ class Search:
     paths: list[list[float]] = attrs.field(factory=list)
     """For each start, its fit at each step."""
 
-    def race(self, surface_at: SurfaceAt, wanted: int | None) -> None:
-        """Run the heats on `wanted` starts or else on waves of them, until enough agree."""
+    def race(
+        self, surface_at: SurfaceAt, wanted: int | None, given: Mapping[str, float] | None
+    ) -> None:
+        """Run the heats on `wanted` starts or else on waves of them, until enough agree.
+
+        The first start takes any `given` values.
+        """
         free = len(surface_at(HEATS[0][0]).space.axes)
         size = (wanted or min(8 + 2 * free, MOST_STARTS_IN_A_WAVE)) if free else 1
         for wave in range(MOST_WAVES if free and not wanted else 1):
             earlier, first = self.runners, len(self.paths)
             picked = enumerate(self._pick(surface_at, size, wave), start=first)
             entrants: list[Entrant] = [((number,), x) for number, x in picked]
+            if given and not wave:
+                entrants[0] = (
+                    (0,),
+                    _given_start(surface_at(HEATS[0][0]).space, given, entrants[0][1]),
+                )
             self.paths += [[] for _ in entrants]
             for heat, (effort, steps) in enumerate(HEATS):
                 self._advance(surface_at(effort), entrants, effort, steps)
@@ -115,6 +127,13 @@ class Search:
         for runner in runners:
             self.paths[runner.starts[0]] += runner.summit.path
         self.runners = sorted(runners, key=lambda runner: -runner.summit.height)
+
+
+def _given_start(space: Space, values: Mapping[str, float], random: np.ndarray) -> np.ndarray:
+    point = space.locate(values, random)
+    if not space.draw(point):
+        raise CoalfitError(f"{space.model.source}: the starting values make no valid history.")
+    return point
 
 
 def _climb(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -21,6 +22,8 @@ LEAST_ABOVE_ZERO = 1e-5
 """A range from 0 is searched from this share of it, as a rate of 0 has no events to learn from."""
 MARGIN = 1e-3
 """The share of a range that is kept from a bound at which an epoch or a proportion vanishes."""
+OPEN_FACTOR = 100
+"""How far a search may pass an upper bound that is open."""
 _MOST_START_SPAN = 8.0
 _APART = 2e-4
 """Keeps two times that reach the same bound from becoming one event, which has no derivative."""
@@ -45,7 +48,15 @@ class Axis(NamedTuple):
         lowest = MARGIN if moving[0] else LEAST_ABOVE_ZERO if low == 0 else 1e-9
         highest = 1 - (MARGIN if moving[1] or high == 1 else 1e-9)
         if parameter.family == "loguniform":
-            return cls(None, math.log(high / low), lowest, highest)
+            span = math.log(high / low)
+            return cls(
+                None,
+                span,
+                lowest,
+                1 + math.log(OPEN_FACTOR) / span if parameter.open_above else highest,
+            )
+        if parameter.open_above and high > 0:
+            highest = (OPEN_FACTOR * high - low) / (high - low)
         grain = 1 / (high - low + 1) if parameter.family == "integer" else 0.0
         if low < 0 or grain > 0.02:
             return cls(None, 4.0, lowest, highest, grain)
@@ -123,17 +134,32 @@ class Space:
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Valid points. They lean to the top of a log scale, as a range from 0 has no bottom."""
         logarithmic = np.array([axis.offset is not None for axis in self.axes], dtype=bool)
-        span = self.upper - self.lower
+        top = self.coordinates(np.full((1, len(self.axes)), 1 - 1e-9))[0]
+        span = top - self.lower
         span[logarithmic] = np.minimum(span[logarithmic], _MOST_START_SPAN)
 
         def propose(rng: np.random.Generator, size: int) -> np.ndarray:
             depth = rng.random((size, len(span))) ** np.where(logarithmic, 1.3, 1)
-            return self.quantiles(self.upper - span * depth)
+            return self.quantiles(top - span * depth)
 
         try:
             return self.coordinates(self.model.sample(count, rng, propose, 0.01).quantiles)
         except CoalfitError:  # The constraints suit the priors, but not this spread of starts.
             return self.coordinates(self.model.sample(count, rng).quantiles)
+
+    def locate(self, values: Mapping[str, float], near: np.ndarray) -> np.ndarray:
+        """The point at which these free parameters have these values, or the nearest in range."""
+        point, names = near.copy(), self.model.prior.names
+        for index, parameter in enumerate(self.model.prior.free):
+            low, high = self.lower[index], self.upper[index]
+            for _ in range(40 * (parameter.name in values)):
+                point[index] = (low + high) / 2
+                below = (
+                    self.values(point[None])[0, names.index(parameter.name)]
+                    < values[parameter.name]
+                )
+                low, high = (point[index], high) if below else (low, point[index])
+        return point
 
     def neighbourhood(self, point: np.ndarray, step: float) -> Neighbourhood:
         """The point must be valid. A `step` of 0 gives the point alone."""

@@ -29,7 +29,6 @@ SECONDS_PER_EVENT = 3e-8
 @kernel
 def sum_genealogies(
     table: EpochTable,
-    haplotypes: np.ndarray,
     codes: np.ndarray,
     work: Workspace,
     branches: Branches,
@@ -37,10 +36,10 @@ def sum_genealogies(
 ) -> int:
     """Returns how many were summed. Any `codes` replace the samples' packed counts."""
     # The score needs each migration event, so none may be hidden.
-    schedule = make_schedule(table, haplotypes, len(branches.score.value) == 0)
-    for population in range(len(codes)):
-        schedule.samples[population].word = 0
-        schedule.samples[population].packed = codes[population]
+    schedule = make_schedule(table, len(branches.score.value) == 0)
+    for index in range(len(schedule.samples) if len(codes) else 0):
+        schedule.samples[index].word = 0
+        schedule.samples[index].packed = codes[table.sample_population[index]]
     return _each_genealogy(schedule, work, branches, count)
 
 
@@ -105,7 +104,7 @@ class BranchSampler:
             ascertained=cells.ascertained,
             weights=cells.weights,
         )
-        count = sum_genealogies(self.table, haplotypes, self.codes, work, branches, effort)
+        count = sum_genealogies(self.table, self.codes, work, branches, effort)
         if not count:
             raise CoalfitError(
                 f"one genealogy needs over {MAX_EVENTS:,} events. Narrow the priors on migration "

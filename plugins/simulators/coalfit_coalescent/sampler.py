@@ -29,7 +29,6 @@ MAX_ALLELE_COUNTS = 200_000_000
 class Job(NamedTuple):
     """One data set to simulate."""
 
-    haplotypes: np.ndarray
     lengths: np.ndarray
     mutation_rates: np.ndarray
     recombination_rate: float
@@ -38,7 +37,7 @@ class Job(NamedTuple):
 @kernel
 def simulate_loci(table: EpochTable, job: Job, work: Workspace, offsets: np.ndarray) -> bool:
     """Fill the workspace's sites and each locus's offset. Returns whether all loci finished."""
-    return _each_locus(make_schedule(table, job.haplotypes, True), job, work, offsets)
+    return _each_locus(make_schedule(table, True), job, work, offsets)
 
 
 @inline
@@ -88,7 +87,6 @@ class LocusSampler:
         design = self.design
         table = epoch_table(draw.graph, draw.place(design))
         job = Job(
-            design.haplotypes,
             design.length_array,
             draw.locus_mutation_rates(design, rng),
             draw.recombination_rate * design.spread,

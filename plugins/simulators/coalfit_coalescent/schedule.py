@@ -35,11 +35,11 @@ REJECTION_COST = 4.0
 
 
 @routine
-def make_schedule(table: EpochTable, haplotypes: np.ndarray, may_hide: bool) -> Schedule:
-    """The schedule for samples of these sizes. Unless it `may_hide`, each deme is a cluster."""
+def make_schedule(table: EpochTable, may_hide: bool) -> Schedule:
+    """Unless it `may_hide`, each deme is a cluster."""
     count, width = table.size.shape
     epochs, demes = np.zeros(count, EPOCH), np.zeros((count, width), DEME)
-    samples = np.zeros(len(haplotypes), SAMPLE)
+    samples = np.zeros(len(table.sample_size), SAMPLE)
     moves, exits = np.zeros((count, width, width)), np.zeros((count, width, width))
     hops, deme_in_slot = np.zeros((count, width, width)), np.zeros((count, width), np.uint32)
 
@@ -53,11 +53,11 @@ def make_schedule(table: EpochTable, haplotypes: np.ndarray, may_hide: bool) -> 
             if table.sample_epoch[index] == e:
                 sample = samples[index]
                 sample.epoch, sample.deme = e, table.sample_deme[index]
-                sample.haplotypes = haplotypes[index]
-                sample.word, place = divmod(index, POPULATIONS_PER_WORD)
+                sample.haplotypes = table.sample_size[index]
+                sample.word, place = divmod(table.sample_population[index], POPULATIONS_PER_WORD)
                 sample.packed = np.uint64(1) << np.uint64(COUNT_BITS * place)
                 epoch.has_samples = occupied[sample.deme] = True
-                lineages += haplotypes[index]
+                lineages += table.sample_size[index]
         _spread_by_migration(table.migration[e], occupied)
         lineages = _group_demes(table, e, occupied, lineages, epochs, demes, may_hide)
         _split_migration(table.migration[e], demes[e], exits[e], hops[e])

@@ -24,7 +24,7 @@ MOST_GENERATIONS_PER_SIZE = 50
 def working_sizes(draw: Draw, design: Design) -> tuple[list[int], int]:
     """The sample sizes to compute with, before projecting down, and that of each ghost."""
     least = LEAST_MIGRATING_SAMPLE if draw.graph.migrations else 4
-    return np.maximum(design.haplotypes, least).tolist(), least
+    return [max(placement.haplotypes, least) for placement in draw.place(design)], least
 
 
 def refuse_unsupported(draw: Draw, design: Design) -> None:

@@ -26,15 +26,16 @@ def expectation(draw: Draw, nudged: Sequence[Draw], cells: Cells) -> Expectation
 
 def _branch_lengths(draw: Draw, cells: Cells) -> np.ndarray:
     """With a mutation rate of 1, moments' sites are generations."""
-    demes, ages = map(list, zip(*draw.place(cells.design), strict=True))
+    demes, ages, haplotypes, populations = map(list, zip(*draw.place(cells.design), strict=True))
     sizes, ghost_size = working_sizes(draw, cells.design)
     try:
         with warnings.catch_warnings(action="ignore"):
             spectrum = moments.Demes.SFS(
                 draw.graph, demes, sizes, ages, unsampled_n=ghost_size, u=1
-            ).project(cells.design.haplotypes)
+            ).project(haplotypes)
     except ValueError as error:
         raise CoalfitError(f"moments failed ({error}). Use --simulator coalescent.") from None
     lengths = np.nan_to_num(spectrum.data).ravel()
     lengths[[0, -1]] = 0
-    return cells.sum_branches(np.indices(spectrum.shape).reshape(len(sizes), -1), lengths)
+    members = np.arange(len(cells.design.samples))[:, None] == populations
+    return cells.sum_branches(members @ np.indices(spectrum.shape).reshape(len(sizes), -1), lengths)

@@ -48,8 +48,8 @@ def _ancestries(
     demography = demography_of(draw.graph)
     samples = [
         msprime.SampleSet(count, placement.deme, placement.age, ploidy)
-        for sample, placement in zip(design.samples, placements, strict=True)
-        for count, ploidy in zip(divmod(sample.haplotypes, 2), (2, 1), strict=True)
+        for placement in placements
+        for count, ploidy in zip(divmod(placement.haplotypes, 2), (2, 1), strict=True)
         if count
     ]
     for length, alike in itertools.groupby(design.lengths):

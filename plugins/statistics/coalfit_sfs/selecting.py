@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -20,7 +21,12 @@ from coalfit_sfs.statistic import Sfs
 
 def numbered_name(index: int) -> str:
     """The name of a population that its file does not name."""
-    return f"population {index + 1}"
+    return f"pop{index}"
+
+
+def is_unnamed(design: Design) -> bool:
+    """Whether its populations have only the numbers that they had in a file."""
+    return all(re.fullmatch(rf"pop\d+|{UNNAMED}", name) for name in design.populations)
 
 
 def added_up(parts: Sequence[Summary], source: str) -> Summary:
@@ -84,7 +90,8 @@ def _named(summary: Summary, wanted: Sequence[Sample], source: str) -> Summary:
     """The summary with the wanted names, in order, if it has none of its own or one population."""
     samples = summary.design.samples
     lone = len(samples) == 1 and wanted[0].population != UNNAMED
-    if samples[0].population not in (numbered_name(0), UNNAMED) and not lone:
+    known = {sample.population for sample in wanted} <= set(summary.design.populations)
+    if known or not (is_unnamed(summary.design) or lone):
         return summary
     if len(wanted) != len(samples):
         raise CoalfitError(

@@ -180,7 +180,7 @@ def write_dadi(summary: Summary, path: Path) -> None:
     for cell in settings.get("masked", ()):
         masked[tuple(cell)] = True
     header = [*map(str, shape), "folded" if settings["folded"] else "unfolded"]
-    if names[0] not in (UNNAMED, numbered_name(0)):
+    if names not in ((UNNAMED,), tuple(map(numbered_name, range(len(names))))):
         header += [f'"{name}"' for name in names]
     rows = header, (f"{v:.16g}" for v in summary.values.flat), (str(int(m)) for m in masked.flat)
     ages = ["none" if s.age is None else f"{s.age:.10g}" for s in summary.design.samples]
