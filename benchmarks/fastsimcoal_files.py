@@ -9,6 +9,7 @@ import contextlib
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -21,7 +22,7 @@ from coalfit_fastsimcoal import outputs
 from coalfit_fastsimcoal.model import read_model
 
 GENEALOGIES, REPEATS = 5000, 8
-FEWER = 10
+FEWER = 20
 """fastsimcoal fits with this many times fewer than its usual 100,000 genealogies a step."""
 
 
@@ -38,6 +39,14 @@ def theirs(flags: str) -> float:
     return common.cpu_seconds(
         lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     )
+
+
+def theirs_fit(flags: str) -> float:
+    """From some starts fastsimcoal stops with an error, so it gets several."""
+    for seed in range(1, 20):
+        with contextlib.suppress(subprocess.CalledProcessError):
+            return theirs(f"{flags} -r{seed}")
+    raise SystemExit(f"fastsimcoal fails on {flags}")
 
 
 def shares_in(folder: str) -> np.ndarray:
@@ -88,9 +97,10 @@ def spectra(data: Path) -> None:
             ratios = (other[common_cells] / mean[common_cells])[mean[common_cells] > 0.02]
             row = [template.stem, "yes" * grows, len(scores), f"{np.median(np.abs(scores)):.2f}"]
             rows.append([*row, f"{np.abs(ratios - 1).max():.1%}", *perfect_fits(template)])
-    header = ["Model", "Growth", "Cells over 0.1%", "Median |z|", "Largest gap in cells over 2%"]
+            print(rows[-1], file=sys.stderr, flush=True)
+    header = ["Model", "Growth", "Cells over 0.1%", "Median z", "Largest gap in cells over 2%"]
     common.print_table([*header, "MaxObsLhood", "fastsimcoal's"], rows)
-    print("\nBy chance alone the median |z| is about 0.71.")
+    print("\nBy chance alone the median absolute z-score is about 0.71.")
 
 
 def perfect_fits(template: Path) -> list[str]:
@@ -98,13 +108,16 @@ def perfect_fits(template: Path) -> list[str]:
     if not (observed := sorted(Path().glob(f"{name}_*AFpop*.obs"))):
         return ["", ""]
     flag = "-m" if "MAF" in observed[0].name else "-d"
-    theirs(f"-t {name}.tpl -e {name}.est {flag} -M -n2 -L1 -r1")
+    theirs_fit(f"-t {name}.tpl -e {name}.est {flag} -M -n10 -L1")
     other = Path(name, f"{name}.bestlhoods").read_text().split()[-1]
     constant = read_model(f"{name}.tpl").model
     middle = constant.prior.transform(np.full((1, len(constant.prior.free)), 0.5))[0][0]
     fixed = constant.fix(dict(zip(constant.prior.names, middle.tolist(), strict=True)))
     result = coalfit.infer("sfs", observed, model=fixed, quiet=True)
-    return [f"{result.details['saturated_log_likelihood'] / np.log(10):.3f}", other]
+    ours = result.details["saturated_log_likelihood"] + outputs.shift_for_fixed_sites(
+        observed, True
+    )
+    return [f"{ours / np.log(10):.3f}", other]
 
 
 def cichlids(data: Path) -> None:
@@ -125,7 +138,7 @@ def cichlids(data: Path) -> None:
             {p.name: result.models[name]["estimates"][p.name] for p in model.prior.free}
         )
         with inside_a_copy(template):
-            seconds = theirs(f"-t {name}.tpl -e {name}.est -m -M -L40 -n{100_000 // FEWER} -r1")
+            seconds = theirs_fit(f"-t {name}.tpl -e {name}.est -m -M -L40 -n{100_000 // FEWER}")
             other = judged(coalfit.load_model(Path(name, f"{name}_maxL.par")))
         rows.append([name, judged(own), other, f"{seconds:.0f}"])
     common.print_table(["Model", "coalfit, log10 L", "fastsimcoal, one start", "Its CPU s"], rows)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from coalfit.errors import CoalfitError
 
 
-def read_lines(path: str) -> Iterator[str]:
+def read_lines(path: str, errors: str = "strict") -> Iterator[str]:
     """The lines of a UTF-8 file, which may be compressed."""
     try:
-        with fileinput.hook_compressed(path, "r", encoding="utf-8-sig") as lines:
+        with fileinput.hook_compressed(path, "r", encoding="utf-8-sig", errors=errors) as lines:
             yield from lines
     except UnicodeError:
         raise CoalfitError(f"{path} is not UTF-8 text. Save it again as plain UTF-8.") from None

@@ -32,6 +32,12 @@ def run_command(options: Mapping[str, Any]) -> str:
     _check(flags, options)
     files = read_model(flags.tplfile or flags.ifile or "", flags.estfile)
     name = files.model.name
+    if (
+        flags.msfs
+        and not (flags.multiSFS or flags.foldedSFS)
+        and len(files.model.design.haplotypes or ()) > 2
+    ):
+        print("Note: each pair is folded on its own, as with --foldedSFS.", file=sys.stderr)
     if flags.maxlhood:
         written, shown = _fit(files, flags)
     elif files.template.data_type == "FREQ":
@@ -65,7 +71,11 @@ def _check(flags: Flags, options: Mapping[str, Any]) -> None:
         )
     if flags.dsfs == flags.msfs:
         raise CoalfitError("Give either -d for the derived alleles' spectrum, or -m for the minor.")
-    if idle := _given(Idle, options) + ["-n"] * bool(fitting and flags.numsims):
+    if (
+        idle := _given(Idle, options)
+        + ["-l"] * bool(flags.minnumloops)
+        + ["-n"] * bool(fitting and flags.numsims)
+    ):
         print(
             f"Note: {listing(idle, 20)} {'has' if len(idle) == 1 else 'have'} no meaning here. "
             "coalfit chooses its own steps and simulations, and stops once its starts converge.",
@@ -77,9 +87,13 @@ def _observed_paths(files: Files, flags: Flags) -> list[Path]:
     """Where fastsimcoal2 would look: in the current folder or, failing that, beside the model."""
     demes = [int(sample.population[3:]) for sample in files.model.design.haplotypes or ()]
     groups = [demes] if flags.multiSFS or len(demes) == 1 else itertools.combinations(demes, 2)
-    names = [f"{files.model.name}{ending(own, flags.msfs, flags.multiSFS)}.obs" for own in groups]
-    beside = [Path(files.model.source).with_name(name) for name in names]
-    return list(map(Path, names)) if Path(names[0]).exists() else beside
+    stems = [files.model.name + ending(own, flags.msfs, flags.multiSFS) for own in groups]
+    choices = [
+        [folder / f"{stem}{suffix}.obs" for stem in stems]
+        for folder in (Path(), Path(files.model.source).parent)
+        for suffix in [f"-asc{flags.ascSize}"] * (flags.ascDeme is not None) + [""]
+    ]
+    return next((paths for paths in choices if paths[0].exists()), choices[0])
 
 
 def _infer(files: Files, flags: Flags, **more: Any) -> Result:
@@ -91,7 +105,7 @@ def _infer(files: Files, flags: Flags, **more: Any) -> Result:
         pairwise=False if flags.multiSFS else None,
         monomorphic=False if flags.removeZeroSFS or not has_rate else None,
         pool=math.ceil(flags.minSFSCount) if flags.minSFSCount > 1 else 0,
-        ignore_singletons=flags.nosingleton,
+        ignore_derived_singletons=flags.nosingleton,
         ascertained=None if flags.ascDeme is None else f"pop{flags.ascDeme}={flags.ascSize}",
         seed=flags.seed,
         jobs=flags.cores or None,
@@ -102,27 +116,34 @@ def _infer(files: Files, flags: Flags, **more: Any) -> Result:
 
 def _fit(files: Files, flags: Flags) -> tuple[dict[str, str], str]:
     name, start = files.model.name, {}
-    if flags.initValues:
-        values = outputs.read_values(flags.initValues, files.ranges)
+    if path := flags.initValues or flags.initvalues:
+        values = outputs.read_values(path, files.ranges)
         start = {"start": values, "starts": 1 + STARTS_BESIDE_A_GIVEN_ONE}
     result = _infer(files, flags, output=Path(name, "coalfit"), force=True, **start)
     values = outputs.rounded_values(files, result)
+    rescaled = {"Rescaling_Factor": 1.0} if flags.minnumloops and files.ranges.reference else {}
     fitted = files.model.fix({p.name: values[p.name] for p in files.model.prior.free})
     written = {
         f"{name}_maxL.par": outputs.filled_template(files, values),
         f"{name}.pv": outputs.table({key: values[key] for key in files.ranges.simple}),
         **expected_files(fitted, flags),
-        f"{name}.bestlhoods": outputs.best_likelihoods(files, values, result),
+        f"{name}.bestlhoods": outputs.best_likelihoods(
+            files, values | rescaled, result, _shift(files, flags, result)
+        ),
     }
     return written, str(result)
+
+
+def _shift(files: Files, flags: Flags, result: Result) -> float:
+    ((_, settings),) = result.details["statistics"]
+    return outputs.shift_for_fixed_sites(_observed_paths(files, flags), settings["monomorphic"])
 
 
 def _score(files: Files, flags: Flags) -> tuple[dict[str, str], str]:
     written, shown = expected_files(files.model, flags, flags.numsims), "Computed the spectra."
     if _observed_paths(files, flags)[0].exists():
-        height = _infer(files, attrs.evolve(flags, quiet=True)).models[files.model.name][
-            "log_likelihood"
-        ]
+        result = _infer(files, attrs.evolve(flags, quiet=True))
+        height = result.models[files.model.name]["log_likelihood"] + _shift(files, flags, result)
         heading, shown = "MAF" if flags.msfs else "DAF", f"{height / math.log(10):.5f}"
         written[f"{files.model.name}.lhoods"] = f"\t{heading}LHood_1\n\t{shown}\n"
         shown = f"The log10 likelihood is {shown}."

@@ -10,6 +10,8 @@ from coalfit.errors import CoalfitError
 from coalfit.model.prior import MAX_PARAMETERS, Constraint, Parameter, Prior
 from coalfit_fastsimcoal.formulas import NUMBER, Line, lines_of, parse_formula
 
+LEAST_ROUNDED = 50
+"""A smaller integer keeps its fraction, since rounding it would change the history by over 1%."""
 FAMILIES = {"unif": "uniform", "logunif": "loguniform"}
 KEYWORDS = ("output", "hide", "bounded", "reference", "paraminrange")
 
@@ -50,6 +52,8 @@ class Ranges:
             )
         _, name, family, *ends = words
         low, high = (parse_formula(end, self.parameters, line.place) for end in ends)
+        if not low.names | high.names and low.evaluate({}) > high.evaluate({}):
+            low, high, ends = high, low, ends[::-1]  # As in the manual's own examples.
         family = FAMILIES[family.lower()]
         is_open = not keywords & {"bounded", "paraminrange"} and not low.names | high.names
         parameter = Parameter(

@@ -44,6 +44,11 @@ class Flags:
         2, "The haplotypes that they were discovered in.", integer(2), metavar="N", short="-A"
     )
     initValues: str | None = option(None, "A .pv file with a starting point.", metavar="FILE")
+    initvalues: str | None = option(None, "The same.", metavar="FILE")
+    foldedSFS: bool = _switch("Fold each pair on its own, as is always done.")
+    minnumloops: str | None = _value(
+        "Only adds a Rescaling_Factor of 1 to a reference's fit.", "-l"
+    )
     cores: int = option(
         0, "Workers, or 0 for all cores.", integer(0, 1024), metavar="N", short="-c"
     )
@@ -59,7 +64,6 @@ class Idle:
     """Those that tune its optimiser, its memory or files that coalfit does not write."""
 
     numloops: str | None = _value(_IDLE, "-L")
-    minnumloops: str | None = _value(_IDLE, "-l")
     maxnumsims: str | None = _value(_IDLE, "-N")
     brentol: str | None = _value(_IDLE, "-w")
     resetParam: str | None = _value(_IDLE, "-y")
@@ -68,7 +72,6 @@ class Idle:
     keep: str | None = _value(_IDLE, "-k")
     numRandGen: str | None = _value(_IDLE, "-K")
     logprecision: str | None = _value(_IDLE)
-    foldedSFS: bool = _switch(_IDLE)
     noarloutput: bool = _switch(_IDLE, "-x")
     header: bool = _switch(_IDLE, "-H")
     inf: bool = _switch(_IDLE, "-I")

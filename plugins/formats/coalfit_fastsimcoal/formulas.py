@@ -31,7 +31,7 @@ class Line(NamedTuple):
 def lines_of(path: str) -> Iterator[Line]:
     if Path(path).is_file() and Path(path).stat().st_size > MAX_BYTES:
         raise CoalfitError(f"{path} is too large for a model: the limit is {MAX_BYTES:,} bytes.")
-    for number, line in enumerate(read_lines(path), start=1):
+    for number, line in enumerate(read_lines(path, errors="replace"), start=1):
         if text := line.partition("//")[0].strip():
             yield Line(f"{path} line {number}", text)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from coalfit.model.model import RATE_NAMES, InvalidHistory
 from coalfit.model.placement import Part, place_samples
 from coalfit.model.prior import Parameter
 from coalfit.toolkit.epochs import epoch_table
-from coalfit_fastsimcoal.est import Ranges, read_ranges
+from coalfit_fastsimcoal.est import LEAST_ROUNDED, Ranges, read_ranges
 from coalfit_fastsimcoal.formulas import lines_of
 from coalfit_fastsimcoal.template import ZERO, Event, Template, read_template
 from coalfit_fastsimcoal.timeline import Matrix, Size, Step, Timeline
@@ -66,9 +66,22 @@ def read_model(path: str, est: str | None = None) -> Files:
             haplotypes=history.samples, **sequence if template.data_type == "DNA" else {}
         ),
         reference=ranges.reference,
-        notes=template.notes,
+        notes=[*template.notes, *_small_integers(ranges)],
     )
     return Files(model, template, ranges)
+
+
+def _small_integers(ranges: Ranges) -> Iterator[str]:
+    """A note on derived integers so small that cutting off their fractions would matter."""
+    prior = ranges.prior
+    middle = prior.transform(np.full((1, len(prior.free)), 0.5))[0][0]
+    for parameter, value in zip(prior.parameters, middle, strict=True):
+        derived = parameter.name in ranges.whole and parameter.name not in ranges.simple
+        if derived and abs(value) < LEAST_ROUNDED and value % 1:
+            yield (
+                f"{parameter.place}: {parameter.name} keeps its fraction, which fastsimcoal2 cuts "
+                f"off. At about {value:.3g}, that changes the history. floor() would cut it."
+            )
 
 
 def _text(expression: Expression) -> str:
@@ -142,6 +155,12 @@ class History:
                 [Size(0.0, float(d.size.evaluate(values)), float(d.growth.evaluate(values)))]
                 for d in template.demes
             ]
+        for number, matrix in enumerate(matrices):
+            for i, j in (pair for pair, rate in matrix.items() if not 0 <= rate <= 1):
+                raise InvalidHistory(
+                    f"{path}: in migration matrix {number}, the rate from deme {i} to deme {j} "
+                    "must lie from 0 to 1"
+                )
         names, sampling, inbred = (
             list(map(self._name, range(len(sizes)))),
             self.sampling(values),

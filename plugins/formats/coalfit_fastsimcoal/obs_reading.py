@@ -19,8 +19,8 @@ from coalfit_sfs.stored import StoredSpectrum, in_pairs
 
 Row = tuple[int, list[str]]
 
-_PAIR = re.compile(r"pop(\d+)_(\d+)\.obs$", re.IGNORECASE)
-_MINOR = re.compile(r"(MAFpop[\d_]+|MSFS)\.obs$", re.IGNORECASE)
+_PAIR = re.compile(r"pop(\d+)_(\d+)(?:-asc\d+)?\.obs$", re.IGNORECASE)
+_MINOR = re.compile(r"(MAFpop[\d_]+|MSFS)(-asc\d+)?\.obs$", re.IGNORECASE)
 _LABEL = re.compile(r"d\d*_\d+", re.IGNORECASE)
 
 

@@ -77,13 +77,19 @@ def write_obs(summary: Summary, path: Path) -> None:
         raise CoalfitError(f"The name {path.name} does not suit a spectrum of {summary.design}.")
     if multi and summary.settings["pairwise"]:
         raise CoalfitError("Pairwise spectra need a name that ends like _jointDAFpop1_0.obs.")
-    if not multi:
-        summary = Sfs(pairwise=True).bind(summary).compute(summary)
-    spectra = spectra_of(summary.values, summary.design, summary.settings["pairwise"])
+    values, pairwise = summary.values, summary.settings["pairwise"]
+    spectra = spectra_of(
+        fold(values) if minor and not pairwise else values, summary.design, pairwise
+    )
+    if not multi and not pairwise and count > 2:
+        (joint,) = spectra.values()
+        spectra = {
+            (i, j): joint.sum(tuple({*range(count)} - {i, j})) for i, j in groups_of(count, True)
+        }
     for demes, own in spectra.items():
         name = path.name
         if named and len(spectra) > 1:
             name = named[1] + ending(demes, minor, multi)[1:] + ".obs"
         path.with_name(name).write_text(
-            layout([fold(own) if minor else own], multi), encoding="utf-8"
+            layout([fold(own) if minor and pairwise else own], multi), encoding="utf-8"
         )

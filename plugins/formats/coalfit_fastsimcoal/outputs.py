@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy import special
 
 from coalfit.data.text import read_lines, read_rows
 from coalfit.errors import CoalfitError, suggestion
 from coalfit.report import Result
-from coalfit_fastsimcoal.est import Ranges
+from coalfit_fastsimcoal.est import LEAST_ROUNDED, Ranges
 from coalfit_fastsimcoal.formulas import WORD
 from coalfit_fastsimcoal.model import Files
-
-LEAST_ROUNDED = 50
-"""A smaller integer keeps its fraction, since rounding it would change the history by over 1%."""
+from coalfit_fastsimcoal.obs_reading import read_file
 
 
 def rounded_values(files: Files, result: Result) -> dict[str, float]:
@@ -36,13 +38,30 @@ def table(columns: Mapping[str, float | str]) -> str:
     return "\t".join(columns) + "\n" + "\t".join(cells) + "\n"
 
 
-def best_likelihoods(files: Files, values: Mapping[str, float], result: Result) -> str:
+def best_likelihoods(
+    files: Files, values: Mapping[str, float], result: Result, shift: float
+) -> str:
     shown = {name: value for name, value in values.items() if name not in files.ranges.hidden}
     heights = {
         "MaxEstLhood": result.models[files.model.name]["log_likelihood"],
         "MaxObsLhood": result.details["saturated_log_likelihood"],
     }
-    return table(shown | {name: f"{height / math.log(10):.3f}" for name, height in heights.items()})
+    return table(
+        shown | {name: f"{(height + shift) / math.log(10):.3f}" for name, height in heights.items()}
+    )
+
+
+def shift_for_fixed_sites(paths: Sequence[Path], monomorphic: bool) -> float:
+    """What fastsimcoal2's perfect fit gains, in natural logs, from a cell for the fixed sites.
+
+    coalfit counts them as monomorphic. Adding this to both likelihoods keeps their difference.
+    """
+    shift = 0.0
+    for stored in (read_file(str(path)) for path in paths):
+        counts = stored.blocks.sum(axis=0).ravel()
+        parts = np.array([counts[0] if monomorphic else counts[1:-1].sum(), counts[-1]])
+        shift += float(special.xlogy(parts, parts / parts.sum()).sum()) * (not stored.folded)
+    return shift
 
 
 def filled_template(files: Files, values: Mapping[str, float]) -> str:
@@ -52,7 +71,7 @@ def filled_template(files: Files, values: Mapping[str, float]) -> str:
         name = files.template.aliases.get(word[0], word[0])
         return f"{values[name]:.15g}" if name in values else word[0]
 
-    parts = (line.partition("//") for line in read_lines(files.template.path))
+    parts = (line.partition("//") for line in read_lines(files.template.path, "replace"))
     return "".join(WORD.sub(number, data) + mark + comment for data, mark, comment in parts)
 
 

@@ -16,7 +16,6 @@ from coalfit.run.checks import check_simulation, require_mutation_rate
 from coalfit_fastsimcoal.flags import Flags
 from coalfit_fastsimcoal.model import Files
 from coalfit_fastsimcoal.obs_writing import ending, layout, spectra_of
-from coalfit_sfs import Sfs
 from coalfit_sfs.cells import Cells
 from coalfit_sfs.spectra import fold
 from coalfit_sfs.statistic import MAX_CELLS, joint_cells, too_many_cells
@@ -36,7 +35,10 @@ def _prepared(model: Model, flags: Flags, lengths: list[int]) -> tuple[Run, Desi
 
 
 def _named(spectra: Spectra, design: Design, flags: Flags) -> Iterator[tuple[str, np.ndarray]]:
-    """Each spectrum under its file's ending. Without -u, each deme's own is among them."""
+    """Each spectrum under its file's ending. Without -u, each deme's own is among them.
+
+    The last cell holds the sites that are fixed in those demes and vary among the others.
+    """
     margins = {
         (member,): own.sum(axis=1 - axis)
         for members, own in spectra.items()
@@ -44,14 +46,12 @@ def _named(spectra: Spectra, design: Design, flags: Flags) -> Iterator[tuple[str
         if len(members) == 2 and not flags.multiSFS
     }
     for members, own in (spectra | margins).items():
-        own = own.astype(float)
-        own.flat[0], own.flat[-1] = own.flat[0] + own.flat[-1], 0
         demes = [int(design.populations[member][3:]) for member in members]
-        yield ending(demes, flags.msfs, flags.multiSFS), fold(own) if flags.msfs else own
+        yield ending(demes, flags.msfs, flags.multiSFS), fold(own) if flags.msfs else own.copy()
 
 
 def expected_files(model: Model, flags: Flags, genealogies: int | None = None) -> dict[str, str]:
-    """Each cell's share of the sites that vary in its spectrum."""
+    """Each cell's share of the sites that have a derived copy in its spectrum."""
     run, design, pairwise = _prepared(model, flags, [])
     simulator, cells = run.simulator([Loci])[0], Cells.each(design, pairwise)
     check_simulation(model, design, simulator, run)
@@ -63,7 +63,7 @@ def expected_files(model: Model, flags: Flags, genealogies: int | None = None) -
     spectra = spectra_of(np.sum(list(parts), axis=0).reshape(cells.shape), design, pairwise)
     files = {}
     for name, own in _named(spectra, design, flags):
-        own.flat[0] = 0
+        own[sum(np.indices(own.shape, sparse=True)) <= int(flags.nosingleton)] = 0
         files[f"{model.name}{name}.txt"] = layout(
             [own / max(own.sum(), 1e-300)], flags.multiSFS, False
         )
@@ -79,14 +79,20 @@ def simulated_files(files: Files, flags: Flags) -> dict[str, str]:
     require_mutation_rate(model)
     simulator, level = run.simulator([Loci])
     check_simulation(model, design, simulator, run)
-    statistic, draw = Sfs(folded=False, pairwise=pairwise).bind(design), model.typical
+    cells, draw, bases = (
+        Cells.each(design, pairwise),
+        model.typical,
+        template.length * template.loci,
+    )
 
     def one(number: int) -> dict[str, np.ndarray]:
         loci = next(simulator.simulate([draw], design, level, run.seed_for("data set", number)))
         assert isinstance(loci, Loci)
-        return dict(
-            _named(spectra_of(statistic.compute(loci).values, design, pairwise), design, flags)
-        )
+        sites = cells.sum_branches(loci.counts, np.ones(len(loci.positions))).reshape(cells.shape)
+        spectra = spectra_of(sites, design, pairwise)
+        for own in spectra.values():
+            own[(0,) * own.ndim] += max(bases - len(loci.positions), 0)
+        return dict(_named(spectra, design, flags))
 
     data_sets = list(run.map(one, range(flags.numsims or 1), "Simulating", threads=True))
     groups = {"": data_sets}

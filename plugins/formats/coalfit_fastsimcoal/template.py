@@ -13,6 +13,7 @@ from coalfit.model.expressions import Expression
 from coalfit_fastsimcoal.formulas import NUMBER, WORD, Line, lines_of, parse_formula
 
 MAX_DEMES = 500
+DATA_TYPES = ("FREQ", "DNA", "SNP")
 ZERO = Expression(0.0)
 EVENT_KEYWORDS = {"absoluteresize": "absoluteResize", "instbot": "instbot", "nomig": "nomig"}
 
@@ -97,7 +98,7 @@ class _Reader:
         loci = self.loci()
         line = self.next("the data type, as in FREQ 1 0 2.5e-8")
         data_type, length, *rates = [*line.words, "", "", ""][:4]
-        if data_type.upper() not in ("FREQ", "DNA", "SNP"):
+        if data_type.upper() not in DATA_TYPES:
             raise CoalfitError(
                 f'{line.place}: the data type "{data_type}" is not supported. Use FREQ or DNA.'
             )
@@ -105,8 +106,8 @@ class _Reader:
             raise CoalfitError(
                 f"{line.place}: give the type, a length, and the two rates, as in FREQ 1 0 2.5e-8."
             )
-        if self.lines:
-            raise CoalfitError(f"{self.lines[-1].place}: the model has ended. Remove this line.")
+        for extra in (own for own in self.lines[-1:] if own.words[0].upper() in DATA_TYPES):
+            raise CoalfitError(f"{extra.place}: a second block is not supported. Remove it.")
         return Template(
             path=self.path,
             demes=demes,
@@ -162,12 +163,12 @@ class _Reader:
         return parse_formula(word, self.known, line.place)
 
     def row(self, line: Line, count: int, wanted: str) -> list[Expression]:
-        if len(line.words) != count:
+        if len(line.words) < count or any(map(self.is_value, line.words[count:])):
             raise CoalfitError(
                 f'{line.place}: expected {wanted}, but found "{line.text[:40]}". Check the counts '
                 "above it, and start a comment with //."
             )
-        return [self.value(word, line) for word in line.words]
+        return [self.value(word, line) for word in line.words[:count]]
 
     def size(self, line: Line) -> tuple[Expression, int | None]:
         if pooled := re.fullmatch(r"(\S+)\s+sfspool\s+(-?\d+)", line.text, re.IGNORECASE):
@@ -197,7 +198,7 @@ class _Reader:
     def events(self) -> list[Event]:
         place = self.lines[-1].place if self.lines else self.path
         stated, events = self.count("the number of historical events"), []
-        while self.lines and len(self.lines[-1].words) > 3:
+        while self.lines and sum(map(self.is_value, self.lines[-1].words[:7])) > 2:
             events.append(self.event(self.lines.pop()))
         if len(events) != stated:
             raise CoalfitError(

@@ -20,6 +20,9 @@ MOMENT = 1e-7
 LEAST_SIZE = 1e-4
 """Gene copies. A deme that shrinks back in time stops here, where its lineages have surely met."""
 
+MOST_ENDLESS_GROWTH = 0.03
+"""Of N·r. A pair then never meets with a chance of exp(−1/Nr), which is below 1e-14."""
+
 Matrix = dict[tuple[int, int], float]
 
 
@@ -69,6 +72,7 @@ class Timeline:
     occupied: set[int] = attrs.field(factory=set)
     """The demes that may hold lineages now."""
     visited: set[int] = attrs.field(factory=set)
+    sampled_at: dict[int, float] = attrs.field(factory=dict)
     moves: list[Move] = attrs.field(factory=list)
     flows: dict[tuple[int, int], list[list[float]]] = attrs.field(factory=dict)
     """For each pair, the start, end and rate of each stretch of migration."""
@@ -115,6 +119,7 @@ class Timeline:
             age, deme = self.arrivals.pop()
             self._migrate(age)
             self._occupy({deme})
+            self.sampled_at[deme] = age
         self._migrate(until)
 
     def _occupy(self, demes: set[int]) -> None:
@@ -150,7 +155,9 @@ class Timeline:
         source, sink = step.source, step.sink
         if source != sink and step.proportion > 0 and source in self.occupied:
             now = [move for move in self.moves if move.time == self.time]
-            if not self.time or any(source in (m.source, m.sink) or sink == m.source for m in now):
+            if self.time in (0, self.sampled_at.get(source)) or any(
+                source in (m.source, m.sink) or sink == m.source for m in now
+            ):
                 self._pass_a_moment()
             self.moves.append(Move(self.time, source, sink, step.proportion))
             self._occupy({sink})
@@ -180,10 +187,14 @@ class Timeline:
             if not size.copies:  # It holds no lineage then, and Demes needs some size.
                 size = Size(size.time, 1.0, 0.0)
             if size.growth > 0 and end == math.inf:
-                raise InvalidHistory(
-                    f"{self.path}: {self.names[deme]} grows without end back in time, so its "
-                    "lineages may never meet. Stop its growth with an event"
-                )
+                if size.growth * size.copies > MOST_ENDLESS_GROWTH:
+                    raise InvalidHistory(
+                        f"{self.path}: {self.names[deme]} grows without end back in time, so its "
+                        "lineages may never meet. Stop its growth with an event"
+                    )
+                ceiling = size.time + 10 / size.growth
+                epochs.append(_epoch(size, ceiling))
+                size = Size(ceiling, size.at(ceiling), 0.0)
             if size.growth < 0 and size.copies > LEAST_SIZE > size.at(end):
                 floor = size.time + math.log(LEAST_SIZE / size.copies) / size.growth
                 epochs.append(_epoch(size, floor))

@@ -66,6 +66,9 @@ class SfsLikelihood(SpectrumOptions):
     ignore_singletons: bool = option(
         False, "Leave out sites at which one allele is seen only once.", boolean
     )
+    ignore_derived_singletons: bool = option(
+        False, "Leave out only those at which it is the derived allele.", boolean
+    )
     misidentification: str | None = option(
         None,
         "The share of wrong ancestral alleles (default: estimated for a VCF, else 0).",

@@ -37,6 +37,7 @@ class Observation:
 
     summary: Summary
     ignore_singletons: bool = False
+    ignore_derived_singletons: bool = False
     pool: int = 0
     panel: tuple[int, int] | None = None
     """The population in which SNPs were discovered, and in how many of its haplotypes."""
@@ -107,6 +108,8 @@ class Observation:
     def used(self) -> np.ndarray:
         """Whether its sites count as seen. Any others are lumped with the monomorphic bases."""
         used = self.minor_copies > int(self.ignore_singletons)
+        if self.ignore_derived_singletons:
+            used &= self.copies.sum(axis=0) != 1
         if masked := self.summary.settings.get("masked"):
             used[np.ravel_multi_index(tuple(np.transpose(masked)), self.summary.values.shape)] = 0
         return used & used[self.mirror] if self.folded else used
@@ -164,6 +167,7 @@ def observe(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Ru
     observation = Observation(
         summary=summary,
         ignore_singletons=options.ignore_singletons,
+        ignore_derived_singletons=options.ignore_derived_singletons,
         pool=options.pool,
         panel=_panel(options.ascertained, summary.design) if options.ascertained else None,
     )

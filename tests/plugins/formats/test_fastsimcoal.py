@@ -85,6 +85,8 @@ migrations: [{source: pop1, dest: pop0, rate: 0.00005}]""")
         lambda text: "\ufeff" + text.replace("\n", "\n\n \n"),
         lambda text: text.replace("\n", "\t// 1 2 3\n"),
         lambda text: text.replace(" ", " \t "),
+        lambda text: text.replace("\n1 0\n", "\n1 0 loci in all\n").replace("N1$\n", "N1$ isle\n"),
+        lambda text: text.replace("0.01 10", "10 0.01").replace("1e-8\n", "1e-8\nMy notes\n"),
         lambda text: text.replace("output", "OUTPUT").replace("logunif", "LogUnif"),
     ],
 )
@@ -134,6 +136,17 @@ def test_simultaneous_moves_run_in_the_files_order(tmp_path):
     for events, time in ((chain, 11), (chain[::-1], 1001)):
         model = par(tmp_path, [1, 1e9, 1e9], [0, 0, 2], events + last)
         assert lengths(model, 2000)[1] == pytest.approx(2 * time, rel=0.01)
+
+
+def test_a_sample_may_be_as_old_as_its_demes_merger(tmp_path):
+    model = par(tmp_path, [1000, 1000], [1, "1 500"], ["500 1 0 1 1 0 0"])
+    assert lengths(model).ravel()[1:3] == pytest.approx([1000, 1500], rel=0.01)
+
+
+def test_slow_endless_growth_and_a_comment_in_another_encoding(tmp_path):
+    text = template([1000], [2], growth=[1e-5]).replace("A section", "é")
+    (tmp_path / "x.par").write_text(text, encoding="cp1252")
+    assert lengths(coalfit.load_model(tmp_path / "x.par"))[1] == pytest.approx(2020, rel=0.01)
 
 
 def test_a_killed_deme_takes_no_migrants(tmp_path):
