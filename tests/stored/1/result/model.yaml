@@ -6,12 +6,12 @@ metadata:
 demes:
 - name: ancestor
   epochs:
-  - {end_time: 2116.524842121454, start_size: 13967.035978675633}
+  - {end_time: 4571.340203825615, start_size: 11619.24279816182}
 - name: A
   ancestors: [ancestor]
   epochs:
-  - {end_time: 0, start_size: 685.4969026980176}
+  - {end_time: 0, start_size: 1607.0834775520218}
 - name: B
   ancestors: [ancestor]
   epochs:
-  - {end_time: 0, start_size: 1224.07257661957}
+  - {end_time: 0, start_size: 3585.695688190617}
