@@ -19,12 +19,13 @@ from coalfit.model.model import RATE_NAMES, InvalidHistory
 from coalfit.model.placement import Part, place_samples
 from coalfit.model.prior import Parameter
 from coalfit.toolkit.epochs import epoch_table
-from coalfit_fastsimcoal.est import LEAST_ROUNDED, Ranges, read_ranges
+from coalfit_fastsimcoal.est import Ranges, read_ranges
 from coalfit_fastsimcoal.formulas import lines_of
 from coalfit_fastsimcoal.template import ZERO, Event, Template, read_template
 from coalfit_fastsimcoal.timeline import Matrix, Size, Step, Timeline
 
 _SURE_INTENSITY = 40.0
+_SMALL_INTEGER = 10
 
 
 class Files(NamedTuple):
@@ -77,7 +78,7 @@ def _small_integers(ranges: Ranges) -> Iterator[str]:
     middle = prior.transform(np.full((1, len(prior.free)), 0.5))[0][0]
     for parameter, value in zip(prior.parameters, middle, strict=True):
         derived = parameter.name in ranges.whole and parameter.name not in ranges.simple
-        if derived and abs(value) < LEAST_ROUNDED and value % 1:
+        if derived and abs(value) < _SMALL_INTEGER and value % 1:
             yield (
                 f"{parameter.place}: {parameter.name} keeps its fraction, which fastsimcoal2 cuts "
                 f"off. At about {value:.3g}, that changes the history. floor() would cut it."

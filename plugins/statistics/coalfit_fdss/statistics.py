@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import itertools
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -43,7 +44,7 @@ def _design_of(source: Loci | Design, statistic: str) -> Design:
 
 
 @attrs.frozen(kw_only=True)
-class _Histograms:
+class _Histograms(abc.ABC):
     """Histograms of counts per locus, in which the last bin takes `cap` or more."""
 
     name: ClassVar[str]
@@ -56,12 +57,13 @@ class _Histograms:
         metavar="N",
     )
 
+    @abc.abstractmethod
     def _per_locus(self, loci: Loci) -> np.ndarray:
         """The counts, with the loci along the last axis."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def _axes(self, populations: tuple[str, ...]) -> dict[str, Any]:
-        raise NotImplementedError
+        """The labels of all axes but the last."""
 
     def bind(self, source: Loci | Design) -> Self:
         design = _design_of(source, self.name)

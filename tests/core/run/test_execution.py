@@ -82,7 +82,7 @@ def test_a_failed_write_leaves_nothing(tmp_path):
 def test_other_content_is_replaced_only_when_asked(tmp_path):
     for _ in range(2):
         write_pair(tmp_path / "out", "one", replace=False)
-    with pytest.raises(CoalfitError, match=r"beside already exists .*--force"):
+    with pytest.raises(CoalfitError, match=r"beside already exists, .*--force"):
         write_pair(tmp_path / "out", "two", replace=False)
     assert (tmp_path / "beside").read_text() == "one"
     write_pair(tmp_path / "out", "two", replace=True)
