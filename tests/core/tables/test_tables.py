@@ -65,7 +65,10 @@ def test_a_stopped_build_resumes_with_its_seed(tmp_path, stop):
     ]
     command = ["table", CONSTANT, *flags, "--jobs", "1", "-o", str(path)]
     with subprocess.Popen(
-        [sys.executable, "-m", "coalfit", *command], stderr=subprocess.PIPE
+        [sys.executable, "-m", "coalfit", *command],
+        stderr=subprocess.PIPE,
+        # A shell's background job ignores SIGINT, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while len(list(partial.glob("*.npz"))) < 3 and process.poll() is None:
             time.sleep(0.005)
