@@ -83,6 +83,8 @@ class Forest:
         rows, observed = np.asfortranarray(training.inputs[:, varying]), observed[:, varying]
         values, _ = model.prior.transform(training.quantiles)
         samples = np.tile(values[0], (len(observed), POSTERIOR_SAMPLES, 1))
+        free = [parameter.name for parameter in model.prior.free]
+        marginals = np.full((len(observed), POSTERIOR_SAMPLES, len(free)), 0.5)
         overall = np.zeros((len(observed), len(rows)), dtype=np.float32)
 
         def weigh(tree: Any, drawn: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -100,11 +102,14 @@ class Forest:
                 for own, (members, shares) in zip(weights, leaves, strict=True):
                     own[members] += shares
             order = np.argsort(target)
-            samples[:, :, column] = [target[order][_even_sample(own[order])] for own in weights]
+            picked = np.array([order[_even_sample(own[order])] for own in weights])
+            samples[:, :, column] = target[picked]
+            if name in free:
+                marginals[:, :, free.index(name)] = training.quantiles[picked, free.index(name)]
             overall += weights
         return [
-            Posterior(training.quantiles[_even_sample(weights)], own)
-            for weights, own in zip(overall, samples, strict=True)
+            Posterior(training.quantiles[_even_sample(weights)], own, marginal)
+            for weights, own, marginal in zip(overall, samples, marginals, strict=True)
         ]
 
     def _grow(

@@ -44,6 +44,8 @@ class Posterior(NamedTuple):
     """[sample, free parameter]: whole points, from which data can be simulated."""
     values: np.ndarray
     """[sample, parameter], for summaries. Unless the learner is `joint`, columns are unrelated."""
+    marginals: np.ndarray | None = None
+    """[sample, free parameter]: the quantiles of `values`, if the whole points are broader."""
 
 
 class Learner(Protocol):
