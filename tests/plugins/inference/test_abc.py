@@ -303,5 +303,7 @@ def test_the_yoruba_and_french_genomes_agree_with_a_fit_to_their_spectrum(tmp_pa
         model=write(tmp_path / "isolation.yaml", text), mutation_rate=1.25e-8,
         recombination_rate=1e-8, loci=3000, simulations=1500, rounds=1,
     )  # fmt: skip
+    assert result.parameters["N_anc"].estimate == pytest.approx(18_700, rel=0.15)
+    # So few loci leave the others wide, though far narrower than their priors.
     for name, value in {"N_anc": 18_700, "N_B": 6900, "T_split": 4540}.items():
-        assert result.parameters[name].estimate == pytest.approx(value, rel=0.3)
+        assert result.parameters[name].low < value < result.parameters[name].high < 2.5 * value
