@@ -5,10 +5,10 @@ RATES := --mutation-rate 1e-8 --recombination-rate 1e-8
 
 .PHONY: demo test lint docs
 
-# Simulates genomes with migration, then asks which of three histories made them.
+# Simulates genomes from a clean split, then asks which of three histories made them.
 demo: .venv/installed
-	$(BIN)/coalfit simulate $(MODELS)/migration.yaml $(RATES) --haplotypes A=4,B=4 --loci 2000 \
-		--set N_anc=12000,N_A=20000,N_B=5000,T_split=15000,Nm_into_A=1,Nm_into_B=4 \
+	$(BIN)/coalfit simulate $(MODELS)/isolation.yaml $(RATES) --haplotypes A=4,B=4 --loci 2000 \
+		--set N_anc=12000,N_A=20000,N_B=5000,T_split=15000 \
 		--seed 1 --force -o demo/genomes.vcf.gz
 	$(BIN)/coalfit infer abc demo/genomes.vcf.gz --popmap demo/genomes.popmap.tsv --assume-callable \
 		--model $(MODELS)/isolation.yaml --model $(MODELS)/migration.yaml --model $(MODELS)/pulse.yaml \
