@@ -1,5 +1,6 @@
 """What the benchmarks share: the published models, CPU timing and Markdown output."""
 
+import argparse
 import os
 import resource
 import shutil
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+PUBLIC_DATA = EXAMPLES.parent.parent / "shared" / "data"
 
 STUDIES = {
     "one-population": [
@@ -71,3 +73,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def use_one_thread() -> None:
     """Keep idle BLAS threads out of CPU times. Call it before numpy is imported."""
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def part_parser(description: str, parts: Iterable[str]) -> argparse.ArgumentParser:
+    """The command line of a script that runs one of several parts."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("part", choices=list(parts))
+    return parser

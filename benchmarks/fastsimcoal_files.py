@@ -4,7 +4,6 @@ spectra   each model's expected spectra at fixed parameters, and MaxObsLhood whe
 cichlids  five models fitted and ranked, with both programs' best points scored by moments
 """
 
-import argparse
 import contextlib
 import re
 import shutil
@@ -146,12 +145,7 @@ def cichlids(data: Path) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (spectra, cichlids)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("part", choices=parts)
-    parser.add_argument(
-        "--data", type=Path, default=common.EXAMPLES.parent.parent / "shared" / "data"
-    )
+    parser = common.part_parser(__doc__, parts)
+    parser.add_argument("--data", type=Path, default=common.PUBLIC_DATA)
     arguments = parser.parse_args()
     parts[arguments.part](arguments.data.resolve() / "fastsimcoal")

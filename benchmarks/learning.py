@@ -6,7 +6,6 @@ saturation  how much four times the simulations still gain
 refinement  coverage and error with the default round of refinement, one analysis a data set
 """
 
-import argparse
 import subprocess
 import sys
 import time
@@ -204,10 +203,7 @@ def refinement(run: Run) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (choice, parameters, saturation, refinement)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("part", choices=parts)
+    parser = common.part_parser(__doc__, parts)
     parser.add_argument("--work", type=Path, required=True, help="Where tables are kept.")
     arguments = parser.parse_args()
     with threadpool_limits(1):

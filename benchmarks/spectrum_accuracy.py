@@ -123,10 +123,7 @@ def linked(seeds: range, options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (recovery, ascertained, linked)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("part", choices=parts)
+    parser = common.part_parser(__doc__, parts)
     parser.add_argument("--data-sets", type=int, default=10)
     parser.add_argument("--model", nargs="+", default=[], help="Only these, by name.")
     parser.add_argument("--migration", nargs="+", type=float, default=[0, 1e-5, 5e-5])

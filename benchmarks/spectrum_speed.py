@@ -4,7 +4,6 @@ genealogies  the cost of one, at the true parameters
 fits         a whole default fit, one start of fastsimcoal, and moments from the same ranges
 """
 
-import argparse
 import contextlib
 import re
 import shutil
@@ -248,13 +247,8 @@ def fits(data: Path, names: list[str]) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (genealogies, fits)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("part", choices=parts)
-    parser.add_argument(
-        "--data", type=Path, default=common.EXAMPLES.parent.parent / "shared" / "data"
-    )
+    parser = common.part_parser(__doc__, parts)
+    parser.add_argument("--data", type=Path, default=common.PUBLIC_DATA)
     parser.add_argument("--model", nargs="+", default=[], help="Only these, by name.")
     arguments = parser.parse_args()
     with threadpool_limits(1):
