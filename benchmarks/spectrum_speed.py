@@ -24,10 +24,10 @@ import common
 import spectrum_cases as cases
 from coalfit.data import Design
 from coalfit.flags import Selection, parse_samples
+from coalfit.toolkit.space import Space
 from coalfit_coalescent import Coalescent
 from coalfit_sfs.cells import Cells
 from coalfit_sfs.stored import StoredSpectrum
-from coalfit_sfs_likelihood.space import Space
 
 FOLDERS = dict(
     zip(

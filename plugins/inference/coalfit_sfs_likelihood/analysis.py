@@ -17,6 +17,7 @@ from coalfit.model import Model
 from coalfit.report import Result
 from coalfit.run import Run
 from coalfit.run.checks import warn_of_unequal_rates
+from coalfit.toolkit.space import Space
 from coalfit_sfs_likelihood.climbing import Summit
 from coalfit_sfs_likelihood.comparison import compare
 from coalfit_sfs_likelihood.engines import FromGenealogies, exact_rivals, prepare_engines
@@ -30,7 +31,6 @@ from coalfit_sfs_likelihood.problem import Problem
 from coalfit_sfs_likelihood.scatter import LEAST_BLOCKS, blocks_for, in_twos
 from coalfit_sfs_likelihood.scoring import score_fits
 from coalfit_sfs_likelihood.search import LEAST_FINAL_EFFORT, Search
-from coalfit_sfs_likelihood.space import Space
 
 if TYPE_CHECKING:
     from coalfit_sfs_likelihood import SfsLikelihood

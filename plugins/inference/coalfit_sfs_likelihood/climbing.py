@@ -7,7 +7,7 @@ import functools
 import attrs
 import numpy as np
 
-from coalfit_sfs_likelihood.steps import damped_step, valid_step
+from coalfit.toolkit.steps import damped_step, valid_step
 from coalfit_sfs_likelihood.surface import Point, Surface
 
 RADIUS = 2.0

@@ -16,9 +16,9 @@ import numpy as np
 
 from coalfit.report import Estimate
 from coalfit.run import Run
+from coalfit.toolkit.space import Space
+from coalfit.toolkit.steps import Walls, best_step, valid_step
 from coalfit_sfs_likelihood.fits import Fit, score_covariance
-from coalfit_sfs_likelihood.space import Space
-from coalfit_sfs_likelihood.steps import Walls, best_step, valid_step
 from coalfit_sfs_likelihood.surface import Point
 
 WIDEST_QUADRATIC = 0.25

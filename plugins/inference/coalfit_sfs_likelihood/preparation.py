@@ -10,8 +10,8 @@ from coalfit.model.model import RATE_NAMES
 from coalfit.run import Run
 from coalfit.run.checks import require_mutation_rate
 from coalfit.toolkit.epochs import epoch_table
+from coalfit.toolkit.space import Space
 from coalfit_sfs_likelihood.observation import Observation
-from coalfit_sfs_likelihood.space import Space
 from coalfit_sfs_likelihood.surface import MISIDENTIFICATION
 
 DEFAULT_MISIDENTIFICATION = "uniform(0, 0.3)"

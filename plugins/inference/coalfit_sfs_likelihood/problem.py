@@ -11,10 +11,10 @@ import attrs
 from scipy import sparse
 
 from coalfit.run import Run
+from coalfit.toolkit.space import Space
 from coalfit_sfs_likelihood.likelihood import Likelihood
 from coalfit_sfs_likelihood.observation import Observation
 from coalfit_sfs_likelihood.scatter import Scatter
-from coalfit_sfs_likelihood.space import Space
 from coalfit_sfs_likelihood.surface import MISIDENTIFICATION, Surface
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from coalfit.errors import CoalfitError
 from coalfit.run import Run
+from coalfit.toolkit.space import Space
 from coalfit_sfs_likelihood.climbing import Summit, climb
-from coalfit_sfs_likelihood.space import Space
 from coalfit_sfs_likelihood.surface import LEAST_THREADED_EFFORT, Surface
 
 HEATS = ((1000, 16), (4000, 12), (16_000, 10))

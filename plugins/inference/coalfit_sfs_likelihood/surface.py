@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from coalfit.protocols import Expecting
+from coalfit.toolkit.space import Neighbourhood, Space
 from coalfit_sfs_likelihood.likelihood import Likelihood
-from coalfit_sfs_likelihood.space import Neighbourhood, Space
 
 BATCHES = 8
 """Independent batches of genealogies, whose spread gives every Monte Carlo error."""

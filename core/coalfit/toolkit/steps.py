@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize
 
-from coalfit_sfs_likelihood.space import Space
+from coalfit.toolkit.space import Space
 
 _BISECTIONS = 8
 _MOST_WALLS = 4
