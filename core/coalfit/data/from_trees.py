@@ -91,10 +91,14 @@ class TreeSource:
             for number, (start, stop) in enumerate(itertools.pairwise(edges), start=1):
                 yield f"{region.name}{number}" if region.breaks else region.name, ts, start, stop
 
+    def columns(self, individuals: Sequence[str]) -> list[int]:
+        """The places of these individuals' haplotypes among the sample nodes."""
+        return [column for name in individuals for column in self._individuals[name][1]]
+
     def blocks(
         self, individuals: Sequence[str], tally: Counter[str], ancestral: str | None = None
     ) -> Iterator[Block]:
-        columns = [column for name in individuals for column in self._individuals[name][1]]
+        columns = self.columns(individuals)
         size = max(_CALLS_PER_BLOCK // len(columns), 1)
         for contig, ts, start, stop in self._contigs():
             first, last = np.searchsorted(ts.sites_position, [start, stop])
