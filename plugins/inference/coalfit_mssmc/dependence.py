@@ -1,0 +1,69 @@
+"""How much less the data say than their likelihood claims.
+
+The SMC' forgets a lineage once it leaves the genealogy. Real lineages come back, so one
+coalescence is met again and again along a genome. Each term's score still has mean 0, but scores
+are correlated, and their sum varies more than the curvature implies. Posterior samples of an ARG
+add their own disagreement, by Rubin's rule. The likelihood is taken to the power of 1 over the
+factor by which the variance of the estimates grows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from coalfit_mssmc.likelihood import Likelihood
+from coalfit_mssmc.surface import Surface
+
+_CHANGES_IN_BLOCK, _LEAST_BLOCKS, _MOST_BLOCKS = 800, 24, 400
+
+
+def variance_factor(surface: Surface, x: np.ndarray) -> float:
+    """That of the worst size or rate, less the noise in picking the worst; 1 at least."""
+    likelihood, near = surface.likelihood, surface.neighbours(x)
+    scores = surface.scores(x, near, width=0)
+    scores = scores[:, scores.any(axis=0)]
+    if not scores.size:  # Only times are free, so a change in all sizes stands in for them.
+        species, rate, _ = near.centre
+        resized = species._replace(rate=species.rate * (1 + 1e-6))
+        scores = 1e6 * (likelihood.terms(resized, rate) - likelihood.terms(species, rate))[:, None]
+    gradient, information = surface.quadratic(scores)
+    scores -= gradient / likelihood.weights.sum()
+    blocks, count = _blocks(likelihood)
+    sums = _sums(blocks, scores * np.sqrt(likelihood.weights)[:, None])
+    variance = sums.T @ sums * count / (count - 1) + _between_samples(likelihood, scores)
+    # A unit of information, about a prior's, gives what the data ignore a factor of 1.
+    unit = np.eye(len(information))
+    inverse = np.linalg.inv(information + unit)
+    factors = np.diag(inverse @ (variance + unit) @ inverse) / np.diag(inverse)
+    return float(max(1, factors.mean(), factors.max() * (1 - math.sqrt(2 / count))))
+
+
+def _blocks(likelihood: Likelihood) -> tuple[np.ndarray, int]:
+    """The block of each term, and how many there are in one posterior sample."""
+    sequence = likelihood.sequence
+    trees = sequence.distances("tree")
+    changes = sequence.weights(trees).sum()
+    count = int(np.clip(changes // _CHANGES_IN_BLOCK, _LEAST_BLOCKS, _MOST_BLOCKS))
+    return (np.searchsorted(trees.tree, likelihood.stretches.tree) * count // changes).astype(
+        int
+    ), count
+
+
+def _between_samples(likelihood: Likelihood, scores: np.ndarray) -> np.ndarray:
+    tracks = likelihood.sequence.tracks
+    sums = _sums(likelihood.stretches.track, scores, len(tracks))
+    samples = defaultdict(list)
+    for track, own in zip(tracks, sums, strict=True):
+        samples[track.contig].append(own)
+    variance = np.zeros((scores.shape[1],) * 2)
+    for rows in samples.values():
+        if len(rows) > 1:
+            variance += (1 + 1 / len(rows)) * np.cov(rows, rowvar=False)
+    return variance
+
+
+def _sums(groups: np.ndarray, scores: np.ndarray, count: int = 0) -> np.ndarray:
+    return np.column_stack([np.bincount(groups, column, count) for column in scores.T])

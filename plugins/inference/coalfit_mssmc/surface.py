@@ -1,0 +1,141 @@
+"""A model's likelihood over its search space, with its slopes and the edge of its support."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from coalfit.errors import CoalfitError
+from coalfit.toolkit.space import Space
+from coalfit.toolkit.steps import Walls
+from coalfit_mssmc.likelihood import Likelihood
+from coalfit_waiting.kernels.embedding import Species
+from coalfit_waiting.species_tree import SpeciesTree
+
+_NUDGE = 1e-6
+_EVENTS_IN_SECANT = 300
+
+
+class Point(NamedTuple):
+    species: Species
+    rate: float
+    slack: np.ndarray
+    """See `Support.slack`."""
+
+    @property
+    def fits(self) -> bool:
+        return bool(self.slack.min() >= 0 and self.rate > 0)
+
+
+class Neighbours(NamedTuple):
+    """A point, and a nudge from it along each coordinate."""
+
+    centre: Point
+    points: list[Point]
+    steps: np.ndarray
+
+    @property
+    def edge(self) -> Walls:
+        """The steps within which each split is younger than the coalescences across it."""
+        bounded = np.isfinite(self.centre.slack)
+        losses = [self.centre.slack[bounded] - own.slack[bounded] for own in self.points]
+        normals = np.reshape(losses, (len(self.steps), bounded.sum())).T / self.steps
+        return Walls(np.nan_to_num(normals, posinf=0, neginf=0), self.centre.slack[bounded])
+
+    @property
+    def time_slopes(self) -> np.ndarray:
+        """[segment, coordinate]: those of the log of each segment's end."""
+        ends = np.array([own.species.end for own in (self.centre, *self.points)])
+        logs = np.log(ends[:, np.isfinite(ends[0])])
+        return (logs[1:] - logs[0]).T / self.steps
+
+
+@attrs.frozen(eq=False)
+class Surface:
+    space: Space
+    likelihood: Likelihood
+
+    def point(self, x: np.ndarray) -> Point | None:
+        """None outside the ranges and the constraints."""
+        if (x < self.space.lower).any() or (x > self.space.upper).any():
+            return None
+        if (draw := self.space.draw(x)) is None:
+            return None
+        return self.point_of(SpeciesTree.from_demes(draw.graph), draw.recombination_rate)
+
+    def point_of(self, species_tree: SpeciesTree, rate: float) -> Point | None:
+        try:
+            species = species_tree.arrays(self.likelihood.sequence.samples)
+        except CoalfitError:  # An ancient sample is older than its deme.
+            return None
+        return Point(species, rate, self.likelihood.support.slack(species))
+
+    def height(self, x: np.ndarray) -> float:
+        """The log-likelihood."""
+        return self.height_of(self.point(x))
+
+    def height_of(self, point: Point | None) -> float:
+        if point is None or not point.fits:
+            return -math.inf
+        return float(self.likelihood.weights @ self.likelihood.terms(point.species, point.rate))
+
+    def neighbours(self, x: np.ndarray) -> Neighbours:
+        """The point must be valid, though it need not fit."""
+        centre, points, steps = self.point(x), [], np.full(len(x), -_NUDGE)
+        assert centre is not None
+        for index, axis in enumerate(np.eye(len(x))):
+            if not (nudged := self.point(x - _NUDGE * axis)):
+                nudged, steps[index] = self.point(x + _NUDGE * axis), _NUDGE
+            points.append(nudged or centre)
+        return Neighbours(centre, points, steps)
+
+    @property
+    def narrowest(self) -> float:
+        """The least change in a log time over which its jumps average out."""
+        return float(np.clip(_EVENTS_IN_SECANT / self.likelihood.weights.sum(), 1e-4, 0.2))
+
+    def scores(self, x: np.ndarray, near: Neighbours, width: float) -> np.ndarray:
+        """[term, coordinate]: the slopes of the terms.
+
+        A term jumps when a time passes its coalescence, which no derivative sees. So the part that
+        is due to times is a secant, over this `width` in their logs. A width of 0 leaves it out.
+        """
+        (species, rate, _), terms = near.centre, self.likelihood.terms
+        base, speeds = terms(species, rate), np.abs(near.time_slopes).max(axis=0, initial=0)
+        scores = np.zeros((len(x), len(base)))
+        for index, (nudged, step) in enumerate(zip(near.points, near.steps, strict=True)):
+            if nudged.rate != rate or (nudged.species.rate != species.rate).any():
+                resized = species._replace(rate=nudged.species.rate)
+                scores[index] = (terms(resized, nudged.rate) - base) / step
+            if width and speeds[index] > 1e-6:
+                reach = min(width / speeds[index], 1) * np.eye(len(x))[index]
+                scores[index] += self._secant(x, reach, near.centre, base)
+        return scores.T
+
+    def _secant(
+        self, x: np.ndarray, reach: np.ndarray, centre: Point, base: np.ndarray
+    ) -> np.ndarray:
+        for share in (1, 0.25, 0.05):
+            sides = [self.point(x + sign * share * reach) for sign in (1, -1)]
+            fitting = [own if own and own.fits else None for own in sides]
+            if count := sum(own is not None for own in fitting):
+                upper, lower = (
+                    self.likelihood.terms(
+                        own.species._replace(rate=centre.species.rate), centre.rate
+                    )
+                    if own
+                    else base
+                    for own in fitting
+                )
+                return (upper - lower) / (count * share * reach.sum())
+        return np.zeros_like(base)
+
+    def quadratic(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient, and the information that the scores' spread stands for."""
+        weights = self.likelihood.weights
+        gradient = weights @ scores
+        spread = (scores.T * weights) @ scores
+        return gradient, spread - np.outer(gradient, gradient) / (weights.sum() + 1)

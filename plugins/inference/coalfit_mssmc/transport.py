@@ -1,0 +1,124 @@
+"""Coordinates in which the posterior is close to a standard normal, and has no edge.
+
+Near its summit the posterior is a normal cut off by walls: the ranges, and the edge that the
+genealogies set to each split time. Against that edge it is nearly exponential, and a hundred times
+narrower than in the sizes. Each near wall gets a coordinate of its own, and each coordinate in turn
+takes a quantile of its truncated normal, given those before it.
+"""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from coalfit.toolkit.space import Space
+from coalfit.toolkit.steps import Walls
+from coalfit_mssmc.surface import Surface
+
+_NEAR_DEVIATIONS, _PRESSED_DEVIATIONS = 5, 1.5
+
+
+def log_prior(space: Space, x: np.ndarray) -> np.ndarray:
+    """The prior is uniform in its quantiles, so this is the log of each one's slope."""
+    kinds = [(axis.offset is not None, axis.offset is axis.scale is None) for axis in space.axes]
+    logarithmic, normal = np.transpose(kinds)
+    return logarithmic * x - normal * x**2 / 2
+
+
+@attrs.frozen(eq=False)
+class Transport:
+    """x = origin + basis @ y, where y is normal but for its bounds."""
+
+    origin: np.ndarray
+    basis: np.ndarray
+    mean: np.ndarray
+    root: np.ndarray
+    """The Cholesky factor of the covariance."""
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @classmethod
+    def around(cls, surface: Surface, x: np.ndarray, power: float) -> Transport:
+        """For the likelihood to this power, at its summit."""
+        space, near = surface.space, surface.neighbours(x)
+        gradient, information = surface.quadratic(surface.scores(x, near, surface.narrowest))
+        above, at, below = (log_prior(space, x + step) for step in (1, 0, -1))
+        gradient = power * gradient + (above - below) / 2
+        # A range holds a parameter about as a normal of half its width would.
+        held = 2 * at - above - below + 4 / (space.upper - space.lower) ** 2
+        information = power * information + np.diag(held)
+
+        rows, lower, upper, walls = _wall_coordinates(space, x, near.edge, information)
+        basis = np.linalg.inv(rows)
+        gradient, information = basis.T @ gradient, basis.T @ information @ basis
+        pressure = np.abs(gradient) / np.sqrt(np.diag(information))
+        _decouple(information, pressure > _PRESSED_DEVIATIONS)
+        covariance = np.linalg.inv(information)
+        mean = covariance @ gradient
+        room = np.minimum(upper - mean, mean - lower) / np.sqrt(np.diag(covariance))
+        order = np.argsort(room, kind="stable")
+        root = np.linalg.cholesky(covariance[np.ix_(order, order)])
+        straight = cls(x, basis[:, order], mean[order], root, lower[order], upper[order])
+        bulges = np.r_[_bulges(straight, surface, near.edge), 0][walls]
+        return attrs.evolve(straight, upper=(upper + 1.5 * bulges)[order])
+
+    def __call__(self, u: np.ndarray) -> tuple[np.ndarray, float]:
+        """The point, and the log of the Jacobian up to a constant."""
+        z, jacobian = np.zeros(len(u)), 0.0
+        for index, row in enumerate(self.root):
+            centre = self.mean[index] + row @ z
+            low, high = ((own[index] - centre) / row[index] for own in (self.lower, self.upper))
+            z[index], log_mass = _truncated_quantile(u[index], low, high)
+            jacobian += log_mass + (z[index] ** 2 - u[index] ** 2) / 2
+        return self.origin + self.basis @ (self.mean + self.root @ z), jacobian
+
+
+def _truncated_quantile(score: float, low: float, high: float) -> tuple[float, float]:
+    """The point of a truncated normal with this normal score, and the log of the mass in bounds."""
+    if low > -high:  # Only the lower tail can be held in logs.
+        mirrored, log_mass = _truncated_quantile(-score, -high, -low)
+        return -mirrored, log_mass
+    below, through = log_ndtr(low), log_ndtr(high)
+    quantile = np.logaddexp(below + log_ndtr(-score), through + log_ndtr(score))
+    point = float(np.clip(ndtri_exp(min(quantile, -1e-300)), low, high))
+    return point, float(through + np.log(-np.expm1(below - through)))
+
+
+def _wall_coordinates(
+    space: Space, x: np.ndarray, edge: Walls, information: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Rows that give y from a step in x, the bounds of y, and each one's wall or else −1."""
+    rows, walls = np.eye(len(x)), np.full(len(x), -1)
+    lower, upper = space.lower - x, space.upper - x
+    spreads = np.sqrt(np.sum(edge.normals @ np.linalg.inv(information) * edge.normals, axis=1))
+    near = np.flatnonzero(edge.room < _NEAR_DEVIATIONS * spreads)
+    for wall in near[np.argsort(edge.room[near] / spreads[near], kind="stable")]:
+        shares = np.linalg.solve(rows.T, edge.normals[wall])
+        involved = np.abs(shares) > 1e-6 * np.abs(shares).max()
+        if not (involved & (walls < 0)).any():
+            continue
+        index = int(np.argmax(np.abs(shares) * (walls < 0)))
+        bounds = sorted(shares[index] * np.array([lower[index], upper[index]]))
+        lower[index], upper[index] = bounds if involved.sum() == 1 else (-np.inf, np.inf)
+        rows[index], walls[index] = edge.normals[wall], wall
+        upper[index] = min(upper[index], edge.room[wall])
+    return rows, lower, upper, walls
+
+
+def _decouple(information: np.ndarray, pressed: np.ndarray) -> None:
+    """Make independent those that press on a wall: their slopes shape them, not their curvature."""
+    block = np.ix_(pressed, pressed)
+    marginal = np.linalg.inv(np.linalg.inv(information)[block])
+    information[block] -= marginal - np.diag(np.diag(marginal))
+
+
+def _bulges(transport: Transport, surface: Surface, edge: Walls) -> np.ndarray:
+    """How far each true edge curves out past its wall, which must not cut the posterior."""
+    bulges = np.zeros(len(edge.room))
+    scores = 1.5 * np.random.default_rng(0).normal(size=(40, len(transport.mean)))
+    for x, _ in map(transport, scores if len(bulges) else []):
+        if (point := surface.point(x)) and np.isfinite(point.slack).sum() == len(bulges):
+            straight = edge.room - edge.normals @ (x - transport.origin)
+            bulges = np.maximum(bulges, point.slack[np.isfinite(point.slack)] - straight)
+    return bulges

@@ -1,0 +1,73 @@
+"""The positions of each unlinked locus that the selection and the recombination map leave."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coalfit.data import Genealogies, intervals
+from coalfit.data.bed import contig_key, parse_regions, read_exclusions, read_mask
+from coalfit.data.from_trees import TreeSource
+from coalfit.data.rate_maps import RateMap, map_of, read_rate_map
+from coalfit.errors import CoalfitError, listing
+
+
+class Extent(NamedTuple):
+    """A contig, as masks and maps name it. Its positions count from its own start."""
+
+    contig: str
+    length: int
+    kept: np.ndarray
+    rate_map: RateMap | None = None
+
+
+def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]:
+    """One for each locus of each region, in order."""
+    selection, lengths = genealogies.selection, TreeSource(genealogies).contig_lengths
+    if len(lengths) < sum(len(region.breaks) + 1 for region in genealogies.regions):
+        raise CoalfitError("Two loci of the tree sequences have one name. Rename their files.")
+    listed = selection.callable or ([selection.loci] if isinstance(selection.loci, str) else [])
+    masks = {"--region": parse_regions(selection.region)} if selection.region else {}
+    if listed:
+        masks["the callable BED"] = read_mask(listed)
+    excluded = read_exclusions(selection.exclude)
+    for reason, mask in {**masks, **({"--exclude": excluded} if excluded else {})}.items():
+        if mask.keys().isdisjoint(map(contig_key, lengths)):
+            raise CoalfitError(
+                f"The contigs of {reason} ({listing(mask, 5) or 'none'}) are not those of the "
+                f"tree sequences ({listing(lengths, 5)}), which take their files' names. Use the "
+                "same names in both."
+            )
+    wanted = selection.loci if isinstance(selection.loci, int) else len(lengths)
+    if wanted > len(lengths):
+        raise CoalfitError(
+            f"--loci {wanted:,}: the tree sequences hold {len(lengths):,}. Ask for that many or "
+            "fewer."
+        )
+    maps = read_rate_map(map_path) if map_path else {}
+    nowhere, extents = intervals.interval(0, 0), []
+    for index, (contig, length) in enumerate(lengths.items()):
+        key = contig_key(contig)
+        kept = intervals.interval(0, min(length, selection.locus_length or length))
+        kept = kept if index < wanted else nowhere
+        for mask in masks.values():
+            kept = intervals.intersect(kept, mask.get(key, nowhere))
+        if key in excluded:
+            kept = intervals.intersect(kept, intervals.complement(excluded[key]))
+        rate_map = map_of(maps, contig, map_path) if map_path and len(kept) else None
+        extents.append(Extent(contig, length, kept, rate_map))
+    return extents
+
+
+def recombining(extent: Extent) -> np.ndarray:
+    """The kept positions, less those to which the map gives no rate or a rate of 0.
+
+    A change there would be counted against no distance, and raise the estimate of every rate.
+    """
+    if extent.rate_map is None:
+        return extent.kept
+    edges, rates = extent.rate_map
+    return intervals.intersect(
+        extent.kept, RateMap(edges, np.where(rates > 0, rates, np.nan)).known
+    )
