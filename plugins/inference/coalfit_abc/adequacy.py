@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from coalfit.model import Model
+from coalfit_abc.posterior import Posterior
 
 SIGNIFICANCE = 0.01
 PREDICTIVE_SIMULATIONS = 600
@@ -51,17 +52,20 @@ def _mahalanobis(query: np.ndarray, rows: np.ndarray) -> float:
     return (query @ query - explained) / _RIDGE
 
 
-def bounds_reached(model: Model, quantiles: np.ndarray) -> Iterator[str]:
+def bounds_reached(model: Model, posterior: Posterior) -> Iterator[str]:
     """A warning for each parameter whose posterior piles up on a bound that could be widened.
 
     It piles up if half of it lies in the outer tenth of the prior, and the nearest tenth of it is
-    far closer to the bound than that half is: a peak that merely lies near the bound is not.
+    far closer to the bound than that half is: a peak that merely lies near the bound is not. A wide
+    and skewed posterior has that shape too, so its interval must also reach the bound, to within
+    half of the bound's own size.
     """
-    for column, parameter in enumerate(model.prior.free):
+    for quantiles, parameter in zip(posterior.quantiles.T, model.prior.free, strict=True):
+        values = posterior.values[:, model.prior.names.index(parameter.name)]
         for side, bound in model.prior.movable_bounds(parameter).items():
-            distance = quantiles[:, column] if side == "lower" else 1 - quantiles[:, column]
-            near, half = np.quantile(distance, [0.1, 0.5])
-            if half < 0.1 and (near < 0.45 * half or half < 0.002):
+            near, half = np.quantile(quantiles if side == "lower" else 1 - quantiles, [0.1, 0.5])
+            reaches = np.quantile(np.abs(values - bound), 0.025) < abs(bound) / 2
+            if reaches and half < 0.1 and (near < 0.45 * half or half < 0.002):
                 yield (
                     f"The posterior of {parameter.name} piles up on its prior's {side} bound, "
                     f"{bound:g}, so the estimates may be held there. Widen the prior and run again."

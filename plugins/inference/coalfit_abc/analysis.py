@@ -22,9 +22,10 @@ from coalfit_abc import references
 from coalfit_abc.adequacy import PREDICTIVE_SIMULATIONS, fit_p_values
 from coalfit_abc.features import Inputs
 from coalfit_abc.findings import Findings
-from coalfit_abc.learning import Learner, Posterior, Training
+from coalfit_abc.learning import Learner, Training
 from coalfit_abc.linkage import tempered_choice, widened
 from coalfit_abc.observation import Observation, observe
+from coalfit_abc.posterior import Posterior
 from coalfit_abc.presentation import present
 from coalfit_abc.refinement import region_around
 
@@ -85,9 +86,7 @@ def _learn(
         first, size = learner.estimate(recipe.model, training, observed, run), len(tables[best])
         posteriors, rounds = refine(learner, recipe, first, observed, inputs, rounds, size, run)
     else:
-        nothing = np.zeros((1, 0))
-        point = Posterior(nothing, recipe.model.prior.transform(nothing)[0])
-        posteriors, rounds = [point] * len(observed), 0
+        posteriors, rounds = [Posterior.at(recipe.model, np.zeros((1, 0)))] * len(observed), 0
     if (linkage := observation.design.linkage) > 1 and learner.joint:
         choice = choice and tempered_choice(choice, linkage)
         posteriors = [widened(posterior, recipe.model, linkage) for posterior in posteriors]

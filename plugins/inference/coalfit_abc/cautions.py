@@ -22,8 +22,7 @@ def cautions(findings: Findings) -> Iterator[str]:
     yield from _misfit(findings)
     labels, affected = findings.observation.labels, dict[str, list[str]]()
     for label, posterior in zip(labels, findings.posteriors, strict=True):
-        quantiles = posterior.quantiles if posterior.marginals is None else posterior.marginals
-        for text in bounds_reached(findings.model, quantiles):
+        for text in bounds_reached(findings.model, posterior):
             affected.setdefault(text, []).append(label)
     for text, own in affected.items():
         yield text if len(own) == len(labels) else f"For {listing(own)}: {text}"

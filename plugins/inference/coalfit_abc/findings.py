@@ -13,8 +13,9 @@ from coalfit.errors import CoalfitError
 from coalfit.model import Draw, Model
 from coalfit.report import Estimate
 from coalfit.tables.storage import Table
-from coalfit_abc.learning import Choice, Posterior
+from coalfit_abc.learning import Choice
 from coalfit_abc.observation import Observation
+from coalfit_abc.posterior import Posterior
 
 
 @attrs.frozen(kw_only=True, eq=False)

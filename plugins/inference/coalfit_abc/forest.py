@@ -16,14 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from coalfit.model import Model
 from coalfit.run import Run
-from coalfit_abc.learning import (
-    POSTERIOR_SAMPLES,
-    Choice,
-    Posterior,
-    Training,
-    confusion_matrix,
-    varying_columns,
-)
+from coalfit_abc.learning import Choice, Training, confusion_matrix, varying_columns
+from coalfit_abc.posterior import POSTERIOR_SAMPLES, Posterior, valid_part
 
 BOOTSTRAP_ROWS = 100_000
 """The most rows that a tree draws, as in abcrf."""
@@ -78,7 +72,10 @@ class Forest:
     def estimate(
         self, model: Model, training: Training, observed: np.ndarray, run: Run
     ) -> list[Posterior]:
-        """One forest for each parameter weighs the simulations that share the data's leaves."""
+        """One forest for each parameter weighs the simulations that share the data's leaves.
+
+        That gives marginals alone. Whole points take their ranks from the pooled weights.
+        """
         varying = varying_columns([training.inputs])
         rows, observed = np.asfortranarray(training.inputs[:, varying]), observed[:, varying]
         values, _ = model.prior.transform(training.quantiles)
@@ -107,10 +104,12 @@ class Forest:
             if name in free:
                 marginals[:, :, free.index(name)] = training.quantiles[picked, free.index(name)]
             overall += weights
-        return [
-            Posterior(training.quantiles[_even_sample(weights)], own, marginal)
-            for weights, own, marginal in zip(overall, samples, marginals, strict=True)
-        ]
+        posteriors = []
+        for weights, own, marginal in zip(overall, samples, marginals, strict=True):
+            pooled = training.quantiles[_even_sample(weights)]
+            points = valid_part(model, _ranked_like(pooled, marginal), pooled).quantiles
+            posteriors.append(Posterior(points, own))
+        return posteriors
 
     def _grow(
         self,
@@ -142,6 +141,12 @@ def _with_lda_axes(
             np.hstack([x, lda.transform(x)], dtype=np.float32) for x in (rows, observed)
         )
     return np.asfortranarray(rows), observed
+
+
+def _ranked_like(points: np.ndarray, marginals: np.ndarray) -> np.ndarray:
+    """Each column of `marginals`, in the order that gives it the ranks of that of `points`."""
+    ranks = points.argsort(axis=0, kind="stable").argsort(axis=0)
+    return np.take_along_axis(np.sort(marginals, axis=0), ranks, axis=0)
 
 
 def _even_sample(weights: np.ndarray) -> np.ndarray:

@@ -10,8 +10,7 @@ import numpy as np
 from coalfit.errors import CoalfitError
 from coalfit.model import Model
 from coalfit.run import Run
-
-POSTERIOR_SAMPLES = 2000
+from coalfit_abc.posterior import Posterior
 
 
 class Training(NamedTuple):
@@ -35,17 +34,6 @@ class Choice(NamedTuple):
     @property
     def prior_error_rate(self) -> float:
         return float(1 - np.trace(self.confusion) / self.confusion.sum())
-
-
-class Posterior(NamedTuple):
-    """Equally weighted samples for one data set."""
-
-    quantiles: np.ndarray
-    """[sample, free parameter]: whole points, from which data can be simulated."""
-    values: np.ndarray
-    """[sample, parameter], for summaries. Unless the learner is `joint`, columns are unrelated."""
-    marginals: np.ndarray | None = None
-    """[sample, free parameter]: the quantiles of `values`, if the whole points are broader."""
 
 
 class Learner(Protocol):

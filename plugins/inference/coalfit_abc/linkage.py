@@ -10,9 +10,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from coalfit.model import Model
-from coalfit_abc.learning import Choice, Posterior
-from coalfit_abc.network import valid_part
-from coalfit_abc.refinement import normal_scores
+from coalfit_abc.learning import Choice
+from coalfit_abc.posterior import Posterior, normal_scores, valid_part
 
 
 def tempered_choice(choice: Choice, linkage: float) -> Choice:

@@ -11,7 +11,6 @@ with z on the scale of normal scores.
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -21,10 +20,9 @@ from scipy import optimize, special
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from coalfit.model import Model
-from coalfit.model.model import InvalidHistory
 from coalfit.run import Run
-from coalfit_abc.learning import POSTERIOR_SAMPLES, Choice, Posterior, Training, confusion_matrix
-from coalfit_abc.refinement import normal_scores
+from coalfit_abc.learning import Choice, Training, confusion_matrix
+from coalfit_abc.posterior import POSTERIOR_SAMPLES, Posterior, normal_scores, valid_part
 from coalfit_abc.training import Scaler, train
 
 MEMBERS = 2
@@ -135,17 +133,3 @@ class Network:
 
 def _log_loss(log_odds: np.ndarray, truth: np.ndarray) -> float:
     return float(-special.log_softmax(log_odds, axis=1)[np.arange(len(truth)), truth].mean())
-
-
-def valid_part(model: Model, adjusted: np.ndarray, unadjusted: np.ndarray) -> Posterior:
-    """The samples that the prior allows or, if the adjustment leaves few, the neighbours."""
-    adjusted = np.clip(adjusted, 1e-9, 1 - 1e-9)
-    values, valid = model.prior.transform(adjusted)
-    if model.trial.rejections:
-        candidates, valid = np.flatnonzero(valid), np.zeros_like(valid)
-        for row in candidates:
-            with contextlib.suppress(InvalidHistory):
-                valid[row] = bool(model.draw(values[row].tolist()))
-    if valid.mean() < 0.1:
-        return Posterior(unadjusted, model.prior.transform(unadjusted)[0])
-    return Posterior(adjusted[valid], values[valid])

@@ -10,7 +10,9 @@ import hashlib
 
 import attrs
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
+
+from coalfit_abc.posterior import normal_scores
 
 MARGIN = 1.5
 """The region's radius, relative to that which holds 99.5% of the current posterior."""
@@ -18,11 +20,6 @@ LEAST_PRIOR_SHARE = 5e-4
 """Draws are made by rejection, so the region is widened until it holds this much of the prior."""
 MOST_PRIOR_SHARE = 0.8
 """A wider region than this would gain nothing."""
-
-
-def normal_scores(quantiles: np.ndarray) -> np.ndarray:
-    """The scale on which each prior is a standard normal, and no value is out of bounds."""
-    return ndtri(np.clip(quantiles, 1e-9, 1 - 1e-9))
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -1,5 +1,7 @@
 """Both learners on problems whose posterior is known exactly, and on the coalescent."""
 
+import textwrap
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -12,7 +14,8 @@ from coalfit_abc.features import Inputs
 from coalfit_abc.forest import Forest
 from coalfit_abc.learning import Training
 from coalfit_abc.network import Network
-from coalfit_abc.refinement import normal_scores, region_around
+from coalfit_abc.posterior import Posterior, normal_scores, valid_part
+from coalfit_abc.refinement import region_around
 from coalfit_fdss import Fdss
 from helpers import TWO_POPULATIONS, write
 
@@ -67,8 +70,11 @@ def test_posteriors_are_those_of_a_gaussian_model(learner, run, model_with):
     )
     np.testing.assert_allclose(centred.mean(axis=0), 0, atol=0.07 if learner.joint else 0.12)
     np.testing.assert_allclose(centred.var(axis=0), [5 / 9, 5 / 9, 2 / 9], rtol=0.2)
-    if learner.joint:
-        assert np.corrcoef(centred.T)[0, 1] == pytest.approx(-0.8, abs=0.05)
+    for posterior in posteriors:  # Pooling the forests' weights would give broader points.
+        points = model.prior.transform(posterior.quantiles)[0][:, :2]
+        np.testing.assert_allclose(np.sort(points, 0), np.sort(posterior.values[:, :2], 0))
+    correlations = [np.corrcoef(normal_scores(p.quantiles).T)[0, 1] for p in posteriors]
+    assert np.mean(correlations) == pytest.approx(-0.8, abs=0.05 if learner.joint else 0.1)
 
 
 @LEARNERS
@@ -96,6 +102,19 @@ def test_intervals_cover_the_truth(learner, run, tmp_path):
     assert (covered > 0.92).all()
     assert (covered < (0.98 if learner.joint else 0.995)).all()
     assert np.std(median - truth, axis=0)[0] < 0.25 * np.std(truth[:, 0])
+
+
+def test_a_posterior_keeps_only_points_that_make_a_history(tmp_path):
+    """One rule is a constraint, and the other is that Demes needs a positive size."""
+    text = """
+        parameters: {a: "uniform(-1, 1)", b: "uniform(0, 1)"}
+        constraints: [b < 0.5]
+        time_units: generations
+        demes: [{name: A, epochs: [{start_size: a}]}]
+    """
+    model = coalfit.load_model(write(tmp_path / "m.yaml", textwrap.dedent(text)))
+    points = np.array([[0.75, 0.25], [0.25, 0.25], [0.75, 0.75]])
+    assert valid_part(model, points, points[:0]).values.tolist() == [[0.5, 0.25]]
 
 
 def test_a_region_holds_the_posterior_and_draws_from_the_prior():
@@ -131,13 +150,14 @@ def test_only_a_posterior_that_presses_on_a_bound_is_flagged(model_with):
     rng, model = np.random.default_rng(1), model_with(N="uniform(500, 50000)", cv="uniform(0, 1)")
 
     def flagged(sizes):
-        return " ".join(
-            bounds_reached(model, np.c_[(sizes - 500) / 49_500, rng.exponential(0.01, 2000)])
-        )
+        quantiles = np.c_[(sizes - 500) / 49_500, rng.exponential(0.01, 2000)].clip(0, 1)
+        return " ".join(bounds_reached(model, Posterior.at(model, quantiles)))
 
     assert "N piles up on its prior's upper bound, 50000" in flagged(
         50_000 - rng.exponential(900, 2000)
     )
     assert "lower bound" in flagged(500 + np.abs(rng.normal(0, 300, 2000)))
     assert not flagged(rng.normal(2000, 200, 2000))
+    assert "lower bound" in flagged(500 + rng.exponential(3000, 2000))
+    assert not flagged(rng.lognormal(np.log(4500), 0.65, 2000))  # 95% within 1,250 to 16,000.
     assert not flagged(rng.uniform(500, 50_000, 2000))
