@@ -2,8 +2,9 @@
 
 choice      the network, coalfit's forest and abcrf, on the same 150,000 rows
 parameters  the network against a regression forest on the raw FDSS, at equal total CPU
-saturation  how much four times the simulations still gain
-refinement  coverage and error with the default round of refinement, one analysis a data set
+saturation  the power to choose a model, by the number of simulations
+floor       the parameters' error, by the number of simulations and with far larger networks
+refinement  coverage and error with the default round of refinement
 """
 
 import subprocess
@@ -13,12 +14,14 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import coalfit
 import common
 from coalfit.data import Design
 from coalfit.flags import Execution, parse_samples
+from coalfit.model import Model
 from coalfit.run import Run
 from coalfit.tables.building import build_table
 from coalfit.tables.recipe import Recipe
@@ -27,6 +30,8 @@ from coalfit_abc.features import Inputs
 from coalfit_abc.forest import Forest
 from coalfit_abc.learning import Training
 from coalfit_abc.network import Network
+from coalfit_abc.posterior import normal_scores
+from coalfit_abc.training import Scaler
 from coalfit_fdss import Fdss
 
 ROWS, HELD_OUT = 50_000, 2000
@@ -44,10 +49,11 @@ cat("\\n", sum((proc.time() - began)[1:2]), as.character(answer$allocation), ans
 """
 
 
-def recipes(run: Run, loci: int) -> list[Recipe]:
+def recipes(run: Run, loci: int, **rates: str) -> list[Recipe]:
     design = Design(parse_samples("A=4,B=4"), [1000] * loci)
     models = [
-        coalfit.load_model(m, mutation_rate=1e-8) for m in common.models_of("two-populations")
+        coalfit.load_model(m, mutation_rate=1e-8, **rates)
+        for m in common.models_of("two-populations")
     ]
     return [Recipe.prepare(model, design, INPUTS.statistics, run) for model in models]
 
@@ -95,6 +101,14 @@ def rmse(estimates: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return np.sqrt(np.square(estimates - truth).mean(axis=0))
 
 
+def means(posteriors: list, columns: list[int]) -> np.ndarray:
+    return np.array([p.values[:, columns].mean(axis=0) for p in posteriors])
+
+
+def free_columns(model: Model) -> list[int]:
+    return [model.prior.names.index(parameter.name) for parameter in model.prior.free]
+
+
 def coverage(posteriors: list, truth: np.ndarray, columns: list[int]) -> np.ndarray:
     ends = np.array([np.quantile(p.values[:, columns], [0.025, 0.975], axis=0) for p in posteriors])
     return ((ends[:, 0] <= truth) & (truth <= ends[:, 1])).mean(axis=0)
@@ -120,8 +134,8 @@ def parameters(run: Run) -> None:
         began = time.process_time()
         recipe.simulate((1000, run.seed_for("timing")))
         per_row = (time.process_time() - began) / 1000
-        columns = [model.prior.names.index(parameter.name) for parameter in model.prior.free]
-        raw, values = table.statistics.astype(np.float32), table.parameters[:, columns]
+        columns, raw = free_columns(model), table.statistics.astype(np.float32)
+        values = model.prior.transform(table.quantiles)[0][:, columns]
         began = time.process_time()
         features = INPUTS.features(raw)
         training = Training(features[:ROWS], table.quantiles[:ROWS])
@@ -129,9 +143,7 @@ def parameters(run: Run) -> None:
         budget = time.process_time() - began + ROWS * per_row
 
         posteriors = Network().estimate(model, training, features[ROWS:], run)
-        ours = rmse(
-            np.array([p.values[:, columns].mean(axis=0) for p in posteriors]), values[ROWS:]
-        )
+        ours = rmse(means(posteriors, columns), values[ROWS:])
         forests = []
         for count in (ROWS // 2, ROWS * 3 // 4):
             each = (budget - count * per_row) / len(columns)
@@ -148,61 +160,97 @@ def parameters(run: Run) -> None:
 
 
 def saturation(run: Run) -> None:
-    rows = []
+    """With the mean probability of the chosen model, which should equal the mean rate."""
+    tables = [table_of(recipe, ROWS + HELD_OUT, run) for recipe in recipes(run, 5000)]
+    features = [INPUTS.of_table(table, smooth=True) for table in tables]
+    tests, rows = np.concatenate([own[ROWS:] for own in features]), []
+    for count in (200, 500, 1000, 2000, 5000, 20_000, ROWS):
+        answer = Network().choose([own[:count] for own in features], tests, run)
+        rates = (answer.chosen.reshape(3, -1) == np.arange(3)[:, None]).mean(axis=1)
+        figures = *rates, rates.mean(), answer.probabilities.max(axis=1).mean()
+        rows.append([f"{count:,}", *(f"{figure:.3f}" for figure in figures)])
+    names = [table.model_name for table in tables]
+    common.print_table(["Simulations", *names, "Mean", "Probability"], rows)
+
+
+def large_ensemble(features: np.ndarray, values: np.ndarray, tests: np.ndarray) -> np.ndarray:
+    """Posterior means from three networks with six times the weights, fitted for the RMSE alone."""
+    scale, centre, unit = Scaler.fit(features), values.mean(axis=0), values.std(axis=0)
+    rows, targets = scale(features), ((values - centre) / unit).astype(np.float32)
+    guesses = []
+    for seed in range(3):
+        network = MLPRegressor(
+            hidden_layer_sizes=(128, 128, 128),
+            activation="tanh",
+            warm_start=True,
+            n_iter_no_change=10**9,
+            random_state=np.random.RandomState(seed),
+        )
+        for rate, epochs in ((2e-3, 24), (6e-4, 12), (1e-4, 4)):
+            network.set_params(learning_rate_init=rate, max_iter=epochs).fit(rows, targets)
+        guesses.append(network.predict(scale(tests)))
+    return np.mean(guesses, axis=0) * unit + centre
+
+
+def floor(run: Run) -> None:
+    """RMSE over the prior's standard deviation, as a geometric mean over the parameters."""
+    rows, counts = [], (ROWS // 16, ROWS // 4, ROWS)
     for recipe in recipes(run, 5000):
         model, table = recipe.model, table_of(recipe, ROWS + HELD_OUT, run)
-        columns = [model.prior.names.index(parameter.name) for parameter in model.prior.free]
-        features, truth = INPUTS.of_table(table, smooth=True), table.parameters[ROWS:, columns]
-        errors = []
-        for count in (ROWS // 4, ROWS):
+        columns, features = free_columns(model), INPUTS.of_table(table, smooth=True)
+        values, guesses = model.prior.transform(table.quantiles)[0][:, columns], []
+        for count in counts:
             training = Training(features[:count], table.quantiles[:count])
             posteriors = Network().estimate(model, training, features[ROWS:], run)
-            means = np.array([p.values[:, columns].mean(axis=0) for p in posteriors])
-            errors.append(np.exp(np.log(rmse(means, truth) / truth.std(axis=0)).mean()))
+            guesses.append(means(posteriors, columns))
+        guesses.append(large_ensemble(features[:ROWS], values[:ROWS], features[ROWS:]))
+        truth = values[ROWS:]
+        errors = [np.exp(np.log(rmse(own, truth) / truth.std(axis=0)).mean()) for own in guesses]
         covered = coverage(posteriors, truth, columns)
-        rows.append(
-            [
-                model.name,
-                *(f"{e:.3f}" for e in errors),
-                f"{covered.min():.1%} to {covered.max():.1%}",
-            ]
-        )
-    common.print_table(
-        ["Model", "RMSE over the prior's, 12,500 rows", "50,000 rows", "Coverage"], rows
-    )
+        extremes = f"{covered.min():.1%} to {covered.max():.1%}"
+        rows.append([model.name, *(f"{error:.3f}" for error in errors), extremes])
+    header = ["Model", *(f"{count:,} rows" for count in counts), "Large ensemble", "Coverage"]
+    common.print_table(header, rows)
 
 
 def refinement(run: Run) -> None:
-    simulations, data_sets = 2000, 500
-    recipe = recipes(run, 500)[0]
-    table = table_of(recipe, simulations + data_sets, run)
-    features, columns = INPUTS.of_table(table, smooth=True), list(range(len(table.parameter_names)))
-    training = Training(features[:simulations], table.quantiles[:simulations])
-    first = Network().estimate(recipe.model, training, features[simulations:], run)
-    refined = [
-        refine(Network(), recipe, [posterior], row[None], INPUTS, 1, simulations, run)[0][0]
-        for posterior, row in zip(first, features[simulations:], strict=True)
-    ]
-    truth = table.parameters[simulations:]
-    rows = [
-        [
-            label,
-            *(
-                f"{error:,.0f}, {share:.1%}"
-                for error, share in zip(
-                    rmse(np.array([p.values[:, columns].mean(axis=0) for p in posteriors]), truth),
-                    coverage(posteriors, truth, columns),
-                    strict=True,
-                )
-            ),
-        ]
-        for label, posteriors in (("No refinement", first), ("One round", refined))
-    ]
-    common.print_table(["RMSE, coverage", *table.parameter_names], rows)
+    """Under isolation, at 500 loci whose rates vary.
+
+    A round costs seconds, so the one that is made for a data set also serves the nine others whose
+    first posteriors are most like its own. They are picked by their data alone, which cannot bias
+    coverage, and lie off the region's centre, which can only lower it.
+    """
+    simulations, pool, rounds, group = 5000, 4000, 60, 10
+    recipe = recipes(run, 500, rate_variation="uniform(0, 1)")[0]
+    model, table = recipe.model, table_of(recipe, simulations + pool, run)
+    features, columns = INPUTS.of_table(table, smooth=True), free_columns(model)
+    training, tests = Training(features[pool:], table.quantiles[pool:]), features[:pool]
+    first = Network().estimate(model, training, tests, run)
+    centres = np.array([normal_scores(p.quantiles).mean(axis=0) for p in first])
+    refined, narrowed = {}, 0
+    for _ in range(rounds):
+        unused = np.setdiff1d(np.arange(pool), list(refined))
+        distances = np.square(centres[unused] - centres[unused[0]]).sum(axis=1)
+        members = unused[np.argsort(distances)[:group]]
+        posteriors, done = refine(
+            Network(), recipe, [first[members[0]]], tests[members], INPUTS, 1, simulations, run
+        )
+        refined.update(
+            zip(members, posteriors if done else [first[m] for m in members], strict=True)
+        )
+        narrowed += done
+    truth, rows = model.prior.transform(table.quantiles[list(refined)])[0][:, columns], []
+    for label, found in (("No refinement", first), ("One round", refined)):
+        posteriors = [found[member] for member in refined]
+        errors = rmse(means(posteriors, columns), truth) / truth.std(axis=0)
+        figures = zip(errors, coverage(posteriors, truth, columns), strict=True)
+        rows.append([label, *(f"{error:.3f}, {share:.1%}" for error, share in figures)])
+    common.print_table(["RMSE, coverage", *(p.name for p in model.prior.free)], rows)
+    print(f"{len(refined)} data sets; {narrowed} of {rounds} rounds could narrow the prior.")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (choice, parameters, saturation, refinement)}
+    parts = {part.__name__: part for part in (choice, parameters, saturation, floor, refinement)}
     parser = common.part_parser(__doc__, parts)
     parser.add_argument("--work", type=Path, required=True, help="Where tables are kept.")
     arguments = parser.parse_args()

@@ -2,12 +2,12 @@
 
 Each block of designs is one `coalfit power` run. Its rows join results/power.tsv as it ends, and a
 block that is already there is skipped, so the study can be done in parts. Together the blocks cover
-the corners of the paper's grid, at its 50,000 simulations a model unless a block says otherwise.
+the corners of the paper's grid. The costly ones have fewer than its 50,000 simulations a model and
+1,000 test data sets, unless --full is given.
 """
 
 import argparse
 import csv
-import shutil
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -17,17 +17,20 @@ import common
 RESULTS = Path(__file__).parent / "results" / "power.tsv"
 KEY = [
     "study",
+    "priors",
     "learner",
     "recombination_rate",
     "haplotypes",
     "loci",
     "locus_length",
     "simulations",
+    "held_out",
     "stat",
 ]
 FIGURES = ["model", "true_positive_rate", "mean_probability_when_chosen"]
 ONE, TWO, HUMANS, ORANGUTANS = common.STUDIES
 ENDS = (200, 5000)
+EXAMPLES, SCRIPTS = "examples", "2018 scripts"
 
 
 class Block(NamedTuple):
@@ -37,38 +40,35 @@ class Block(NamedTuple):
     loci: tuple[int, ...]
     lengths: tuple[int, ...]
     simulations: int = 50_000
+    held_out: int = 1000
+    priors: str = EXAMPLES
     learner: str = "network"
 
     def key(self) -> tuple[str, ...]:
         """That of its largest design."""
+        setting = self.study, self.priors, self.learner, f"{self.recombination_rate:g}"
         design = max(self.haplotypes), max(self.loci), max(self.lengths)
-        cells = self.study, self.learner, f"{self.recombination_rate:g}", *design, self.simulations
-        return (*map(str, cells), "fdss")
+        return (*setting, *map(str, (*design, self.simulations, self.held_out)), "fdss")
 
 
 BLOCKS = [
     Block(TWO, 0, (2, 20), (1000,), ENDS),
     Block(ONE, 0, (2, 20), (1000,), ENDS),
-    Block(HUMANS, 0, (2,), (1000,), ENDS),
-    Block(ORANGUTANS, 0, (2,), (9000,), (1000,), 5000),
-    Block(TWO, 1e-8, (2, 20), (1000,), ENDS),
-    Block(ONE, 1e-8, (2, 20), (1000,), (200,)),
-    Block(TWO, 0, (2,), (10_000,), ENDS),
-    Block(ONE, 0, (2,), (10_000,), ENDS),
-    Block(HUMANS, 1.12e-8, (2,), (1000,), (500, 2000)),
-    Block(ONE, 1e-8, (2,), (1000,), (5000,)),
-    Block(HUMANS, 0, (20,), (1000,), ENDS),
-    Block(TWO, 1e-8, (2,), (10_000,), ENDS),
-    Block(TWO, 0, (20,), (10_000,), ENDS),
-    Block(ONE, 0, (20,), (10_000,), ENDS),
-    Block(HUMANS, 0, (2,), (10_000,), (200, 500, 5000)),
-    Block(ONE, 1e-8, (2, 20), (10_000,), (200,)),
-    Block(ONE, 1e-8, (20,), (1000,), (5000,)),
-    Block(HUMANS, 1.12e-8, (2,), (10_000,), (500, 2000)),
-    Block(ORANGUTANS, 0, (2,), (9000,), (1000,)),
-    Block(TWO, 1e-8, (20,), (10_000,), ENDS),
-    Block(HUMANS, 0, (20,), (10_000,), ENDS),
-    Block(ONE, 1e-8, (2, 20), (10_000,), (5000,)),
+    Block(ONE, 1e-8, (2, 20), (1000,), (200,), 5000),
+    Block(HUMANS, 0, (2,), (1000,), ENDS, 20_000),
+    Block(TWO, 0, (2,), (1000,), ENDS, 5000, priors=SCRIPTS),
+    Block(TWO, 1e-8, (2,), (1000,), ENDS, 5000, priors=SCRIPTS),
+    Block(ORANGUTANS, 0, (2,), (9000,), (1000,), 1500, 500),
+    Block(TWO, 1e-8, (2, 20), (1000,), ENDS, 5000),
+    Block(ONE, 0, (2, 20), (10_000,), ENDS, 1000, 500),
+    Block(TWO, 0, (2, 20), (10_000,), ENDS, 1000, 500),
+    Block(TWO, 0, (2,), (1000,), ENDS, 5000, priors=SCRIPTS, learner="forest"),
+    Block(ONE, 1e-8, (2, 20), (1000,), (5000,), 500, 250),
+    Block(ONE, 1e-8, (2, 20), (10_000,), (200,), 500, 250),
+    Block(HUMANS, 1.12e-8, (2,), (1000, 10_000), (500, 2000), 1000, 500),
+    Block(TWO, 1e-8, (2, 20), (10_000,), ENDS, 500, 250),
+    Block(HUMANS, 0, (2, 20), (1000, 10_000), ENDS, 500, 200),
+    Block(ONE, 1e-8, (2, 20), (10_000,), (5000,), 200, 100),
 ]
 
 
@@ -79,16 +79,35 @@ def stored_rows() -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def run_block(block: Block, folder: Path, jobs: int | None) -> list[dict[str, object]]:
+def models_of(block: Block, folder: Path) -> list[object]:
+    """The examples, or the models as the authors' scripts had them when the paper appeared."""
+    from coalfit import load_model
+
+    paths, mutation_rate = common.models_of(block.study), common.MUTATION_RATES[block.study]
+    rates = [block.recombination_rate] * len(paths)
+    if block.priors == SCRIPTS and block.study in (ONE, TWO):
+        mutation_rate = 1.25e-8
+    if block.priors == SCRIPTS and block.study == TWO:
+        paths[-1], rates[-1] = str(common.EXAMPLES / TWO / "2018" / "pulse.yaml"), 0
+    if block.priors == SCRIPTS and block.study == ORANGUTANS:
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, path in enumerate(map(Path, paths)):
+            paths[index] = str(folder / path.name)
+            Path(paths[index]).write_text(path.read_text().replace("loguniform", "uniform"))
+    return [
+        load_model(path, mutation_rate=mutation_rate, recombination_rate=rate)
+        for path, rate in zip(paths, rates, strict=True)
+    ]
+
+
+def run_block(block: Block, work: Path, jobs: int | None) -> list[dict[str, object]]:
     import coalfit_abc
 
     result = coalfit_abc.power(
-        model=common.models_of(block.study),
+        model=models_of(block, work / "models"),
         haplotypes=[common.haplotypes_of(block.study, count) for count in block.haplotypes],
         loci=block.loci,
         locus_length=block.lengths,
-        mutation_rate=common.MUTATION_RATES[block.study],
-        recombination_rate=block.recombination_rate,
         stat=[
             "fdss:cap=100" if block.study in (ONE, ORANGUTANS) else "fdss:cap=50",
             "fdss-moments",
@@ -96,9 +115,10 @@ def run_block(block: Block, folder: Path, jobs: int | None) -> list[dict[str, ob
         each_stat=True,
         learner=block.learner,
         simulations=block.simulations,
+        held_out=block.held_out,
         seed=zlib.crc32(repr(block.key()).encode()),
         jobs=jobs,
-        output=folder,
+        output=work / "-".join(block.key()).replace(" ", "-"),
     )
     shared = dict(zip(KEY, block.key(), strict=True))
     return [
@@ -111,39 +131,40 @@ def run_block(block: Block, folder: Path, jobs: int | None) -> list[dict[str, ob
 
 
 def print_results() -> None:
-    """A table for each study: the FDSS's rate for each model, and the mean rate of its moments."""
-    rates: dict[tuple[str, ...], dict[str, float]] = {}
+    """A table for each setting: the FDSS's rate for each model, and its moments' mean rate."""
+    tables: dict[tuple[str, ...], dict[tuple[float, ...], dict[str, dict[str, float]]]] = {}
     for row in stored_rows():
-        rates.setdefault(tuple(row[k] for k in KEY), {})[row["model"]] = float(row[FIGURES[1]])
-    for study in common.STUDIES:
-        keys = [key for key in rates if key[0] == study and key[-1] == "fdss"]
+        table = tables.setdefault(tuple(row[name] for name in KEY[:3]), {})
+        design = table.setdefault(tuple(float(row[name]) for name in KEY[3:-1]), {})
+        design.setdefault(row["stat"], {})[row["model"]] = float(row[FIGURES[1]])
+    for setting, table in sorted(tables.items()):
         rows = []
-        for key in sorted(keys, key=lambda key: (key[1] == "forest", *map(float, key[2:-1]))):
-            own, moments = rates[key].values(), rates[(*key[:-1], "fdss-moments")].values()
-            means = [sum(values) / len(values) for values in (own, moments)]
-            sizes = (f"{int(size):,}" for size in key[3:-1])
-            rows.append([*key[1:3], *sizes, *(f"{rate:.2f}" for rate in (*own, *means))])
-        if rows:
-            print(f"\n{study}\n")
-            design = ["Learner", "r", "Haplotypes", "Loci", "Length", "Simulations"]
-            common.print_table([*design, *rates[keys[0]], "Mean", "Mean, moments"], rows)
+        for (rate, *sizes), design in sorted(table.items()):
+            means = [sum(own.values()) / len(own) for own in design.values()]
+            figures = (f"{figure:.2f}" for figure in (*design["fdss"].values(), *means))
+            rows.append([f"{rate:g}", *(f"{size:,.0f}" for size in sizes), *figures])
+        print(f"\n{', '.join(setting)}\n")
+        header = ["r", "Haplotypes", "Loci", "Length", "Simulations", "Tests"]
+        common.print_table([*header, *design["fdss"], "Mean", "Moments"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, help="Run what is missing, with checkpoints here.")
+    parser.add_argument("--work", type=Path, help="Run what is missing, with its tables here.")
+    parser.add_argument("--full", action="store_true", help="Use the paper's numbers throughout.")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     for block in BLOCKS if arguments.work else []:
+        if arguments.full:
+            block = block._replace(simulations=50_000, held_out=1000)
         if block.key() not in {tuple(row[name] for name in KEY) for row in stored_rows()}:
-            folder = arguments.work / "-".join(block.key())
-            rows = stored_rows() + run_block(block, folder, arguments.jobs)
+            fresh = run_block(block, arguments.work, arguments.jobs)
+            rows = [*stored_rows(), *fresh]
             RESULTS.parent.mkdir(exist_ok=True)
             with RESULTS.open("w", newline="") as file:
                 writer = csv.DictWriter(file, KEY + FIGURES, delimiter="\t", lineterminator="\n")
                 writer.writeheader()
                 writer.writerows(rows)
-            shutil.rmtree(folder / "tables")
     print_results()
 
 
