@@ -10,13 +10,12 @@ import numpy as np
 
 from coalfit.run import Run
 from coalfit.run.checkpoints import resumable_map
-from coalfit.toolkit.steps import Walls, damped_step, valid_step
+from coalfit_mssmc.edge import moved, step_within, to_edge
+from coalfit_mssmc.starts import starting_points
 from coalfit_mssmc.surface import Neighbours, Surface
 
 MOST_STEPS = 100
 _SEARCH_TERMS = 4000
-_INSIDE = 1e-9
-"""The slack that is kept, so that rounding leaves a point on the right side of the edge."""
 _RIDGE, _RADIUS, _WIDEST = 1e-2, 1.5, 0.3
 _TOLERANCE = 0.01
 
@@ -35,10 +34,10 @@ def find_summit(surface: Surface, starts: int, run: Run) -> Summit:
     name = surface.space.model.name
     if not len(surface.space.axes):
         return Summit(np.zeros(0), surface.height(np.zeros(0)))
-    points = _starting_points(surface, starts, np.random.default_rng(run.seed_for("starts", name)))
-    if not math.isfinite(surface.height(points[0])):
-        return Summit(points[0], -math.inf)
     rough = attrs.evolve(surface, likelihood=surface.likelihood.thinned(_SEARCH_TERMS))
+    points = starting_points(rough, starts, np.random.default_rng(run.seed_for("starts", name)))
+    if not math.isfinite(rough.height(points[0])):
+        return Summit(points[0], -math.inf)
 
     def best(own: Surface, points: list[np.ndarray], tolerance: float, label: str) -> Summit:
         def task(start: tuple[np.ndarray, float]) -> list:
@@ -54,41 +53,6 @@ def find_summit(surface: Surface, starts: int, run: Run) -> Summit:
     return best(surface, [best(rough, points, 0.1, "Searching").x], _TOLERANCE, "Fitting")
 
 
-def _starting_points(surface: Surface, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Points that fit, or else the one that comes nearest. Half start with splits at the edge."""
-    fitting: list[np.ndarray] = []
-    nearest, most_slack = surface.space.starts(1, rng)[0], -math.inf
-    for x in surface.space.starts(count + 20, rng):
-        if surface.point(x) is None:
-            continue
-        x = _to_edge(surface, _to_edge(surface, x, every=len(fitting) % 2 == 0))
-        point = surface.point(x)
-        assert point is not None
-        if point.fits:
-            fitting.append(x)
-        elif point.slack.min() > most_slack:
-            nearest, most_slack = x, point.slack.min()
-        if len(fitting) == count:
-            break
-    return fitting or [nearest]
-
-
-def _to_edge(surface: Surface, x: np.ndarray, every: bool = False) -> np.ndarray:
-    """Move the splits that are too old, or `every` one, to the edge, by Gauss and Newton."""
-    for _ in range(12):
-        point = surface.point(x)
-        if point is None or (point.fits and not every):
-            break
-        normals, room = surface.neighbours(x).edge
-        moved = (room < 2 * _INSIDE) | every
-        normals, room = normals[moved], room[moved] - 2 * _INSIDE
-        step = _step(surface, x, normals.T @ room, normals.T @ normals + 1e-8 * np.eye(len(x)))
-        if np.abs(step).max() < _INSIDE / 10 or surface.point(_moved(surface, x, step)) is None:
-            break
-        x = _moved(surface, x, step)
-    return x
-
-
 def climb(surface: Surface, x: np.ndarray, tolerance: float) -> Summit:
     """Secants in the times narrow as the steps do. At the end, the times are held."""
     height, width = surface.height(x), max(_WIDEST / 3, surface.narrowest)
@@ -99,11 +63,11 @@ def climb(surface: Surface, x: np.ndarray, tolerance: float) -> Summit:
         information += _RIDGE * np.eye(len(x))
         if timed and not width:
             information += 1e4 * information.max() * near.time_slopes.T @ near.time_slopes
-        step = _step(surface, x, gradient, information, near)
+        step = step_within(surface, x, gradient, information, near.walls, _RADIUS)
         promised = gradient @ step - step @ information @ step / 2
         reached, higher = x, height
         if promised > tolerance / 10:
-            reached, higher = _search_line(surface, x, height, step, promised)
+            reached, higher = _search_line(surface, x, near, height, step, promised)
         shift = np.abs(near.time_slopes @ (reached - x)).max(initial=0)
         x, gain, height = reached, higher - height, higher
         if gain < tolerance and not (timed and width):
@@ -115,36 +79,18 @@ def climb(surface: Surface, x: np.ndarray, tolerance: float) -> Summit:
     return Summit(x, height, converged=False)
 
 
-def _step(
+def _search_line(
     surface: Surface,
     x: np.ndarray,
-    gradient: np.ndarray,
-    curvature: np.ndarray,
-    near: Neighbours | None = None,
-) -> np.ndarray:
-    """The best within the ranges and constraints, and within the edge of any `near`."""
-    normals, room = near.edge if near else (np.zeros((0, len(x))), np.zeros(0))
-    movable = normals.any(axis=1)
-    normals, room = normals[movable], np.maximum(room[movable] - _INSIDE, 0)
-
-    def choose(walls: Walls) -> np.ndarray:
-        joined = Walls(np.r_[walls.normals, normals], np.r_[walls.room, room])
-        return damped_step(gradient, curvature, joined, _RADIUS if near else 10 * _RADIUS)
-
-    return valid_step(surface.space, x, choose)
-
-
-def _moved(surface: Surface, x: np.ndarray, step: np.ndarray) -> np.ndarray:
-    return np.clip(x + step, surface.space.lower, surface.space.upper)
-
-
-def _search_line(
-    surface: Surface, x: np.ndarray, height: float, step: np.ndarray, promised: float
+    near: Neighbours,
+    height: float,
+    step: np.ndarray,
+    promised: float,
 ) -> tuple[np.ndarray, float]:
     """Shorten a step that loses, and lengthen one that gains more than it promised."""
 
     def at(share: float) -> tuple[np.ndarray, float]:
-        reached = _to_edge(surface, _moved(surface, x, share * step))
+        reached = to_edge(surface, moved(surface, x, share * step), near)
         return reached, surface.height(reached)
 
     best = at(1)

@@ -26,7 +26,7 @@ def variance_factor(surface: Surface, x: np.ndarray) -> float:
     scores = surface.scores(x, near, width=0)
     scores = scores[:, scores.any(axis=0)]
     if not scores.size:  # Only times are free, so a change in all sizes stands in for them.
-        species, rate, _ = near.centre
+        species, rate = near.centre[:2]
         resized = species._replace(rate=species.rate * (1 + 1e-6))
         scores = 1e6 * (likelihood.terms(resized, rate) - likelihood.terms(species, rate))[:, None]
     gradient, information = surface.quadratic(scores)

@@ -22,9 +22,8 @@ from coalfit.toolkit.chains import Mixing, effective_sample_size
 from coalfit_mssmc.surface import Surface
 from coalfit_mssmc.transport import Transport, log_prior
 
-_WARM_UP_STEPS = (30, 60, 120, 240, 480, 960)
-_GOOD_ACCEPTANCE, _TARGET_ACCEPTANCE = 0.45, 0.3
-_MOST_STEPS_IN_ROUND = 1000
+_FIRST_STEPS, _MOST_STEPS_IN_ROUND = 30, 1000
+_GOOD_EFFICIENCY, _TARGET_ACCEPTANCE = 0.15, 0.3
 
 
 class Goal(NamedTuple):
@@ -47,6 +46,8 @@ class Proposal(NamedTuple):
     root: np.ndarray
     stride: float
     """From 1, which keeps nothing of the last point, down to 0."""
+    leaps: float
+    """The share of proposals that keep nothing, whatever the stride."""
 
 
 class Walk(NamedTuple):
@@ -101,20 +102,11 @@ def sample_posterior(target: Target, goal: Goal, run: Run) -> Posterior:
         states[:] = walk.u[:, -1]
         return walk
 
-    proposal, warm_up = Proposal(np.zeros(size), np.eye(size), 1.0), 0
-    for steps in _WARM_UP_STEPS:
-        walk, warm_up = advance(proposal, steps, "Warming up"), warm_up + steps
-        # A better proposal is worth no more steps than a small part of those that it would save.
-        enough = warm_up * goal.chains * proposal.stride**2 * walk.accepted.mean() ** 2
-        if proposal.stride == 1 and walk.accepted.mean() > _GOOD_ACCEPTANCE:
-            break
-        proposal = _refitted(proposal, walk)
-        if enough > goal.effective_samples / 4 or 2 * warm_up > goal.max_steps:
-            break
-
-    space, walks, done = target.surface.space, [], 0
+    proposal, warm_up = Proposal(np.zeros(size), np.eye(size), 1.0, leaps=1.0), _FIRST_STEPS
+    advance(proposal, _FIRST_STEPS, "Warming up")
+    space, walks = target.surface.space, []
     free = {p.name: space.model.prior.names.index(p.name) for p in space.model.prior.free}
-    wanted = 1.5 * goal.effective_samples / goal.chains
+    done, wanted = 0, min(1.5 * goal.effective_samples / goal.chains, 5 * _FIRST_STEPS)
     while True:
         steps = min(max(math.ceil(wanted - done), 20), _MOST_STEPS_IN_ROUND, goal.max_steps - done)
         walks.append(advance(proposal, steps, "Sampling"))
@@ -125,6 +117,10 @@ def sample_posterior(target: Target, goal: Goal, run: Run) -> Posterior:
             return Posterior(values, walk, mixing, warm_up, converged)
         least = min(own.effective_samples for own in mixing.values())
         wanted = done * np.clip(goal.effective_samples / (least + 1), 1.2, 2)
+        # Steps that mixed badly, and so are worth little, become warm-up for a better proposal.
+        poor = least < min(_GOOD_EFFICIENCY * done * goal.chains, goal.effective_samples / 3)
+        if poor and warm_up + done <= goal.max_steps / 2:
+            proposal, warm_up, walks, done = _refitted(proposal, walk), warm_up + done, [], 0
 
 
 def _dispersed_start(target: Target, rng: np.random.Generator) -> np.ndarray:
@@ -146,15 +142,16 @@ def _run_chain(
     rng: np.random.Generator,
 ) -> list:
     """The columns of a `Walk`, as lists."""
-    size, (mean, root, stride) = len(u), proposal
-    freedom = max(12, 4 * size)  # Tails that are heavy in many dimensions waste most proposals.
+    size, (mean, root, stride, leaps) = len(u), proposal
+    # Heavy tails guard against a poor fit, but in many dimensions they waste most proposals.
+    freedom = max(12, 4 * size) if leaps == 1 else max(4, size)
 
     def excess(z: np.ndarray, log_density: float) -> float:
         return log_density + (freedom + size) / 2 * math.log1p(z @ z / freedom)
 
     z, state, rows = np.linalg.solve(root, u - mean), density(u), []
     for _ in range(steps):
-        if stride == 1:
+        if rng.random() < leaps:
             new = rng.normal(size=size) * math.sqrt(freedom / rng.chisquare(freedom))
         else:
             scale = math.sqrt((freedom + z @ z) / rng.chisquare(freedom + size))
@@ -179,6 +176,7 @@ def _refitted(proposal: Proposal, walk: Walk) -> Proposal:
     # Correlations outnumber variances, and so need more draws.
     covariance *= np.where(np.eye(size), 1, effective / (effective + 3 * size))
     root = proposal.root @ np.linalg.cholesky(trust * covariance + (1 - trust) * np.eye(size))
-    stride = proposal.stride * np.clip(walk.accepted.mean() / _TARGET_ACCEPTANCE, 0.5, 2)
+    gain = np.clip(walk.accepted.mean() / _TARGET_ACCEPTANCE, 0.5, 2)
+    stride = float(min(proposal.stride * gain, 0.7))
     mean = proposal.mean + trust * proposal.root @ z.mean(axis=1)
-    return Proposal(mean, root, 1.0 if stride > 0.8 else float(stride))
+    return Proposal(mean, root, stride, leaps=stride**2)

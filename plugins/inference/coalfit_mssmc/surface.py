@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import attrs
@@ -15,7 +16,7 @@ from coalfit_mssmc.likelihood import Likelihood
 from coalfit_waiting.kernels.embedding import Species
 from coalfit_waiting.species_tree import SpeciesTree
 
-_NUDGE = 1e-6
+_NUDGE, _LEAST_SPAN = 1e-6, 1e-5
 _EVENTS_IN_SECANT = 300
 
 
@@ -24,6 +25,12 @@ class Point(NamedTuple):
     rate: float
     slack: np.ndarray
     """See `Support.slack`."""
+    spans: np.ndarray
+    """The log of the factor between the two ends of each segment, where both are finite."""
+
+    @property
+    def room(self) -> np.ndarray:
+        return np.r_[self.slack, self.spans - _LEAST_SPAN]
 
     @property
     def fits(self) -> bool:
@@ -37,20 +44,23 @@ class Neighbours(NamedTuple):
     points: list[Point]
     steps: np.ndarray
 
+    def slopes(self, quantity: Callable[[Point], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Those entries of a quantity that are finite, and their slopes [entry, coordinate]."""
+        values = np.array([quantity(own) for own in (self.centre, *self.points)])
+        values = values[:, np.isfinite(values[0])]
+        slopes = (values[1:] - values[0]).T / self.steps
+        return values[0], np.nan_to_num(slopes, posinf=0, neginf=0)
+
     @property
-    def edge(self) -> Walls:
-        """The steps within which each split is younger than the coalescences across it."""
-        bounded = np.isfinite(self.centre.slack)
-        losses = [self.centre.slack[bounded] - own.slack[bounded] for own in self.points]
-        normals = np.reshape(losses, (len(self.steps), bounded.sum())).T / self.steps
-        return Walls(np.nan_to_num(normals, posinf=0, neginf=0), self.centre.slack[bounded])
+    def walls(self) -> Walls:
+        """The steps within which the genealogies fit, and each epoch keeps some length."""
+        room, slopes = self.slopes(lambda point: point.room)
+        return Walls(-slopes, np.maximum(room, 0))
 
     @property
     def time_slopes(self) -> np.ndarray:
-        """[segment, coordinate]: those of the log of each segment's end."""
-        ends = np.array([own.species.end for own in (self.centre, *self.points)])
-        logs = np.log(ends[:, np.isfinite(ends[0])])
-        return (logs[1:] - logs[0]).T / self.steps
+        """Those of the log of each segment's end."""
+        return self.slopes(lambda point: np.log(point.species.end))[1]
 
 
 @attrs.frozen(eq=False)
@@ -71,7 +81,8 @@ class Surface:
             species = species_tree.arrays(self.likelihood.sequence.samples)
         except CoalfitError:  # An ancient sample is older than its deme.
             return None
-        return Point(species, rate, self.likelihood.support.slack(species))
+        spans = [math.log(s.end / s.start) if s.start else math.inf for s in species_tree.segments]
+        return Point(species, rate, self.likelihood.support.slack(species), np.array(spans))
 
     def height(self, x: np.ndarray) -> float:
         """The log-likelihood."""
@@ -103,7 +114,7 @@ class Surface:
         A term jumps when a time passes its coalescence, which no derivative sees. So the part that
         is due to times is a secant, over this `width` in their logs. A width of 0 leaves it out.
         """
-        (species, rate, _), terms = near.centre, self.likelihood.terms
+        (species, rate), terms = near.centre[:2], self.likelihood.terms
         base, speeds = terms(species, rate), np.abs(near.time_slopes).max(axis=0, initial=0)
         scores = np.zeros((len(x), len(base)))
         for index, (nudged, step) in enumerate(zip(near.points, near.steps, strict=True)):

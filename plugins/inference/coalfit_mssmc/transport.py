@@ -49,18 +49,22 @@ class Transport:
         held = 2 * at - above - below + 4 / (space.upper - space.lower) ** 2
         information = power * information + np.diag(held)
 
-        rows, lower, upper, walls = _wall_coordinates(space, x, near.edge, information)
+        rows, lower, upper, walls = _wall_coordinates(space, x, near.walls, information)
         basis = np.linalg.inv(rows)
         gradient, information = basis.T @ gradient, basis.T @ information @ basis
-        pressure = np.abs(gradient) / np.sqrt(np.diag(information))
-        _decouple(information, pressure > _PRESSED_DEVIATIONS)
+        deviations = 1 / np.sqrt(np.diag(information))
+        # At a summit, a steep slope with no wall of its own ahead is a constraint's, or noise.
+        walled = np.where(gradient > 0, upper, -lower) < deviations
+        steepest = np.where(walled, np.inf, _PRESSED_DEVIATIONS / deviations)
+        gradient = np.clip(gradient, -steepest, steepest)
+        _decouple(information, walled & (np.abs(gradient) * deviations > _PRESSED_DEVIATIONS))
         covariance = np.linalg.inv(information)
         mean = covariance @ gradient
         room = np.minimum(upper - mean, mean - lower) / np.sqrt(np.diag(covariance))
         order = np.argsort(room, kind="stable")
         root = np.linalg.cholesky(covariance[np.ix_(order, order)])
         straight = cls(x, basis[:, order], mean[order], root, lower[order], upper[order])
-        bulges = np.r_[_bulges(straight, surface, near.edge), 0][walls]
+        bulges = np.r_[_bulges(straight, surface, near.walls), 0][walls]
         return attrs.evolve(straight, upper=(upper + 1.5 * bulges)[order])
 
     def __call__(self, u: np.ndarray) -> tuple[np.ndarray, float]:
@@ -88,21 +92,29 @@ def _truncated_quantile(score: float, low: float, high: float) -> tuple[float, f
 def _wall_coordinates(
     space: Space, x: np.ndarray, edge: Walls, information: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Rows that give y from a step in x, the bounds of y, and each one's wall or else −1."""
-    rows, walls = np.eye(len(x)), np.full(len(x), -1)
+    """Rows that give y from a step in x, the bounds of y, and each one's wall or else −1.
+
+    The nearest walls come first, and a coordinate keeps its place if its range is the nearer.
+    """
+    rows, walls, taken = np.eye(len(x)), np.full(len(x), -1), np.zeros(len(x), bool)
     lower, upper = space.lower - x, space.upper - x
-    spreads = np.sqrt(np.sum(edge.normals @ np.linalg.inv(information) * edge.normals, axis=1))
-    near = np.flatnonzero(edge.room < _NEAR_DEVIATIONS * spreads)
-    for wall in near[np.argsort(edge.room[near] / spreads[near], kind="stable")]:
-        shares = np.linalg.solve(rows.T, edge.normals[wall])
-        involved = np.abs(shares) > 1e-6 * np.abs(shares).max()
-        if not (involved & (walls < 0)).any():
+    normals, room = np.r_[edge.normals, rows], np.r_[edge.room, np.minimum(-lower, upper)]
+    spreads = np.sqrt(np.sum(normals @ np.linalg.inv(information) * normals, axis=1))
+    near = np.flatnonzero(room < _NEAR_DEVIATIONS * spreads)
+    for wall in near[np.argsort(room[near] / spreads[near], kind="stable")]:
+        if wall >= len(edge.room):
+            taken[wall - len(edge.room)] = True
             continue
-        index = int(np.argmax(np.abs(shares) * (walls < 0)))
-        bounds = sorted(shares[index] * np.array([lower[index], upper[index]]))
-        lower[index], upper[index] = bounds if involved.sum() == 1 else (-np.inf, np.inf)
-        rows[index], walls[index] = edge.normals[wall], wall
-        upper[index] = min(upper[index], edge.room[wall])
+        shares = np.linalg.solve(rows.T, normals[wall])
+        involved = np.abs(shares) > 1e-4 * np.abs(shares).max()
+        alone = involved.sum() == 1
+        open_to_it = involved & (walls < 0) & (alone | ~taken)
+        if open_to_it.any():
+            index = int(np.argmax(np.abs(shares) * open_to_it))
+            bounds = sorted(shares[index] * np.array([lower[index], upper[index]]))
+            lower[index], upper[index] = bounds if alone else (-np.inf, np.inf)
+            rows[index], walls[index] = normals[wall], wall
+            upper[index] = min(upper[index], room[wall])
     return rows, lower, upper, walls
 
 
@@ -118,7 +130,7 @@ def _bulges(transport: Transport, surface: Surface, edge: Walls) -> np.ndarray:
     bulges = np.zeros(len(edge.room))
     scores = 1.5 * np.random.default_rng(0).normal(size=(40, len(transport.mean)))
     for x, _ in map(transport, scores if len(bulges) else []):
-        if (point := surface.point(x)) and np.isfinite(point.slack).sum() == len(bulges):
+        if (point := surface.point(x)) and np.isfinite(point.room).sum() == len(bulges):
             straight = edge.room - edge.normals @ (x - transport.origin)
-            bulges = np.maximum(bulges, point.slack[np.isfinite(point.slack)] - straight)
+            bulges = np.maximum(bulges, point.room[np.isfinite(point.room)] - straight)
     return bulges
