@@ -14,7 +14,6 @@ from coalfit.model import Model
 from coalfit.report import Result
 from coalfit.run import Run
 from coalfit.run.checks import warn_of_unequal_rates
-from coalfit.toolkit.space import Space
 from coalfit_mssmc.adequacy import compare_distances
 from coalfit_mssmc.climbing import find_summit
 from coalfit_mssmc.dependence import variance_factor
@@ -47,7 +46,7 @@ def analyse(options: Mssmc, data: Data, models: Sequence[Model], run: Run) -> Re
             advice = suggestion(name, free)
             raise CoalfitError(f'--surface: no model has a free parameter "{name}". {advice}')
 
-        surfaces = [Surface(Space.of(model, sequence.design), likelihood) for model in models]
+        surfaces = [Surface.of(model, likelihood) for model in models]
         fits = [Fit(own, find_summit(own, options.starts, run)) for own in surfaces]
         highest = max(fits, key=lambda fit: fit.summit.height)
         if not highest.possible:

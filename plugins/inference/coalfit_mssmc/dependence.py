@@ -18,6 +18,8 @@ from coalfit_mssmc.likelihood import Likelihood
 from coalfit_mssmc.surface import Surface
 
 _CHANGES_IN_BLOCK, _LEAST_BLOCKS, _MOST_BLOCKS = 800, 24, 400
+_MOST_MEETINGS = 2.0
+"""The coalescent gives about 1.5. Many more come from rounded times, which is no dependence."""
 
 
 def variance_factor(surface: Surface, x: np.ndarray) -> float:
@@ -38,7 +40,16 @@ def variance_factor(surface: Surface, x: np.ndarray) -> float:
     unit = np.eye(len(information))
     inverse = np.linalg.inv(information + unit)
     factors = np.diag(inverse @ (variance + unit) @ inverse) / np.diag(inverse)
-    return float(max(1, factors.mean(), factors.max() * (1 - math.sqrt(2 / count))))
+    worst = factors.max() * (1 - math.sqrt(2 / count))
+    return float(max(_meetings_per_coalescence(likelihood), factors.mean(), worst))
+
+
+def _meetings_per_coalescence(likelihood: Likelihood) -> float:
+    """The factor that split times need, and a floor for blocks that are few or short."""
+    if likelihood.moves is None or not (single := likelihood.moves.changes == 1).any():
+        return 1.0
+    times = likelihood.moves.time[single] + 1j * likelihood.stretches.track[single]
+    return min(len(times) / len(np.unique(times)), _MOST_MEETINGS)
 
 
 def _blocks(likelihood: Likelihood) -> tuple[np.ndarray, int]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from coalfit.errors import CoalfitError
 from coalfit.flags import Rates
 from coalfit.model import Model
-from coalfit.model.model import RATE_NAMES
 from coalfit.run import Run
 from coalfit_waiting.sequence import GenealogySequence
 from coalfit_waiting.species_tree import SpeciesTree
@@ -26,10 +25,7 @@ def check_model(model: Model, run: Run) -> None:
         for parameter in model.prior.free:
             if parameter.family == "integer":
                 raise CoalfitError(f"mssmc needs {parameter.name} to be continuous. Use uniform.")
-            if parameter.name in RATE_NAMES and parameter.name in (
-                "mutation_rate",
-                "rate_variation",
-            ):
+            if parameter.name in ("mutation_rate", "rate_variation"):
                 raise CoalfitError(
                     f"genealogies say nothing of {parameter.name}. Fix or remove it."
                 )
@@ -41,8 +37,8 @@ def check_model(model: Model, run: Run) -> None:
             )
         if "recombination_rate" in model.rates and not any(d.recombination_rate for d in draws):
             raise CoalfitError(
-                "with a recombination rate of 0, genealogies cannot change. Give one above 0, or "
-                "leave it out to have it estimated."
+                "with a recombination rate of 0, genealogies cannot change. Give "
+                f"--recombination-rate a number above 0, or a range such as '{RATE_RANGE}'."
             )
     for note in model.notes:
         run.warn(note)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from coalfit.toolkit.space import Space
 from coalfit_mssmc.edge import reduce_errors, to_edge
 from coalfit_mssmc.surface import Point, Surface
 
@@ -23,7 +24,9 @@ _SIZE_SPREAD = 0.7
 def starting_points(surface: Surface, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Points that fit the genealogies, or else the one that comes nearest."""
     fitting: list[np.ndarray] = []
-    candidates = surface.space.starts(count + _SPARE_STARTS, rng)
+    candidates = Space.of(surface.space.model, surface.space.design).starts(
+        count + _SPARE_STARTS, rng
+    )
     nearest, most_slack = candidates[0], -math.inf
     for x in candidates:
         if surface.point(x) is None:

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from coalfit.errors import CoalfitError
+from coalfit.model import Model
 from coalfit.toolkit.space import Space
 from coalfit.toolkit.steps import Walls
 from coalfit_mssmc.likelihood import Likelihood
@@ -18,6 +19,8 @@ from coalfit_waiting.species_tree import SpeciesTree
 
 _NUDGE, _LEAST_SPAN = 1e-6, 1e-5
 _EVENTS_IN_SECANT = 300
+_TAIL_SCORE = 5.5
+"""Further out, a quantile is too near 1 to be nudged."""
 
 
 class Point(NamedTuple):
@@ -67,6 +70,15 @@ class Neighbours(NamedTuple):
 class Surface:
     space: Space
     likelihood: Likelihood
+
+    @classmethod
+    def of(cls, model: Model, likelihood: Likelihood) -> Surface:
+        """An unbounded prior keeps its tails, into which the data may push the posterior."""
+        space = Space.of(model, likelihood.sequence.design)
+        unbounded = np.array([axis.offset is axis.scale is None for axis in space.axes], dtype=bool)
+        lower = np.where(unbounded, -_TAIL_SCORE, space.lower)
+        upper = np.where(unbounded, _TAIL_SCORE, space.upper)
+        return cls(attrs.evolve(space, lower=lower, upper=upper), likelihood)
 
     def point(self, x: np.ndarray) -> Point | None:
         """None outside the ranges and the constraints."""

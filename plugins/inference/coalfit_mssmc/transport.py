@@ -64,8 +64,11 @@ class Transport:
         order = np.argsort(room, kind="stable")
         root = np.linalg.cholesky(covariance[np.ix_(order, order)])
         straight = cls(x, basis[:, order], mean[order], root, lower[order], upper[order])
-        bulges = np.r_[_bulges(straight, surface, near.walls), 0][walls]
-        return attrs.evolve(straight, upper=(upper + 1.5 * bulges)[order])
+        for index in np.flatnonzero(walls >= 0):
+            upper[index] += 1.5 * _bulge(
+                straight, surface, near.walls, walls[index], basis[:, index]
+            )
+        return attrs.evolve(straight, upper=upper[order])
 
     def __call__(self, u: np.ndarray) -> tuple[np.ndarray, float]:
         """The point, and the log of the Jacobian up to a constant."""
@@ -125,12 +128,16 @@ def _decouple(information: np.ndarray, pressed: np.ndarray) -> None:
     information[block] -= marginal - np.diag(np.diag(marginal))
 
 
-def _bulges(transport: Transport, surface: Surface, edge: Walls) -> np.ndarray:
-    """How far each true edge curves out past its wall, which must not cut the posterior."""
-    bulges = np.zeros(len(edge.room))
-    scores = 1.5 * np.random.default_rng(0).normal(size=(40, len(transport.mean)))
-    for x, _ in map(transport, scores if len(bulges) else []):
-        if (point := surface.point(x)) and np.isfinite(point.room).sum() == len(bulges):
-            straight = edge.room - edge.normals @ (x - transport.origin)
-            bulges = np.maximum(bulges, point.room[np.isfinite(point.room)] - straight)
-    return bulges
+def _bulge(
+    transport: Transport, surface: Surface, edge: Walls, wall: int, along: np.ndarray
+) -> float:
+    """How far the true edge curves out past its wall, which must not cut the posterior."""
+    bulge = 0.0
+    for u in 1.5 * np.random.default_rng(0).normal(size=(16, len(along))):
+        x = transport(u)[0]
+        point = surface.point(
+            x + along * (edge.room[wall] - edge.normals[wall] @ (x - transport.origin))
+        )
+        if point and len(room := point.room[np.isfinite(point.room)]) == len(edge.room):
+            bulge = max(bulge, room[wall])
+    return bulge
