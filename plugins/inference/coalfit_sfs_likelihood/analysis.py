@@ -96,9 +96,9 @@ def analyse(options: SfsLikelihood, data: Data, models: Sequence[Model], run: Ru
 def _measure_noise(problem: Problem, searches: Sequence[Search], engine: Any) -> float:
     """Give the problem its blocks. Returns how many sites are worth one independent site."""
     space, search = max(
-        zip(problem.spaces, searches, strict=True), key=lambda own: own[1].runners[0].summit.height
+        zip(problem.spaces, searches, strict=True), key=lambda own: own[1].best.height
     )
-    summit, observation = search.runners[0].summit, problem.observation
+    summit, observation = search.best, problem.observation
     problem.blocks = blocks_for(
         observation, space.neighbourhood(summit.x, 0).draws[0], engine, problem.run
     )
@@ -113,7 +113,7 @@ def _measure_noise(problem: Problem, searches: Sequence[Search], engine: Any) ->
 
 def _fastest(problem: Problem, searches: Sequence[Search], searcher: Any, tolerance: float) -> Any:
     """The engine that would reach the tolerance soonest, by the noise that the search met."""
-    summits = [search.runners[0].summit for search in searches]
+    summits = [search.best for search in searches]
     seconds = sum(
         own.point.seconds * max(own.loss / tolerance, LEAST_FINAL_EFFORT / own.point.effort)
         for own in summits
@@ -156,11 +156,12 @@ def _finish(
     problem: Problem, space: Space, search: Search, engine: Any, tolerance: float, dispersion: float
 ) -> Fit:
     search.tolerance = tolerance / 20 if engine.exact else tolerance
-    converged = search.finish(
-        functools.partial(problem.surface, space, engine), isinstance(engine, FromGenealogies)
+    surface, converged = search.finish(
+        functools.partial(problem.surface, space, engine),
+        isinstance(engine, FromGenealogies),
+        dispersion,
     )
     best, *others = search.runners
-    surface = problem.surface(space, engine, best.summit.point.effort)
     close = [own for own in others if best.summit.height - own.summit.height < 2 * dispersion]
     return Fit(
         surface=surface,
@@ -169,6 +170,6 @@ def _finish(
         scatter=problem.scatter(surface.likelihood),
         converged=converged,
         paths=search.paths,
-        winners=best.starts,
+        winners=search.winners,
         rivals=[own.summit.x for own in close],
     )

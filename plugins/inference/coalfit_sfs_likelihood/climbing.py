@@ -15,6 +15,8 @@ MOST_FAILURES = 2
 LEAST_STEP_SHARE = 0.25
 """In a direction that noise hides, steps take this share of the measured information as real."""
 LEAST_LOSS_SHARE = 0.03
+UNCHECKED_RADIUS = 0.4
+"""For the last step, which no trial checks. A longer one could leave a curved ridge."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -58,7 +60,10 @@ def climb(
         illusion, loss = _effects_of_noise(surface, point, step, curvature)
         # A gain that may be an illusion is still worth a try, if a trial would show it.
         worth_trying = gain > 3 * point.error + tolerance and failures < MOST_FAILURES
-        settled = gain <= tolerance / 4 + 2 * illusion and not worth_trying
+        is_short = np.linalg.norm(step) <= UNCHECKED_RADIUS
+        # The step that led here was noisy too. A short one that mends it needs no check.
+        inherited = 4 * min(illusion, tolerance) * is_short
+        settled = bool(gain <= tolerance / 4 + 2 * illusion + inherited and not worth_trying)
         if settled or taken == most_steps:
             break
         trial = surface.measure(point.x + step, effort, seed)
@@ -71,6 +76,10 @@ def climb(
         if change > -min(margin, 4 * point.error):
             point = trial
             path.append(point.fit)
+    if settled and not is_short:
+        step = valid_step(
+            surface.space, point.x, functools.partial(choose, radius=UNCHECKED_RADIUS)
+        )
     return Summit(
         x=point.x + step if settled else point.x,
         point=point,

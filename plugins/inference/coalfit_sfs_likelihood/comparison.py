@@ -53,10 +53,12 @@ def compare(
 ) -> Comparison:
     run, likelihood = problem.run, problem.likelihood(TEST_BINS)
     scatter, sites = problem.scatter(likelihood), []
+    # Noise from the engine should stay well below that of the data. The test of fit adds it to
+    # its replicates, and so bears more of it than refits do.
+    per_site = 8 if refits or len(fits) > 1 else 3
     for fit in fits:
         surface = attrs.evolve(fit.surface, likelihood=likelihood, mapper=map)
-        # Noise from the engine should stay well below that of the data.
-        wanted = 8 * likelihood.sites * len(likelihood.totals) / dispersion
+        wanted = per_site * likelihood.sites * len(likelihood.totals) / dispersion
         effort = int(np.clip(wanted, min(LEAST_TEST_EFFORT, fit.point.effort), fit.point.effort))
         point = surface.measure(fit.x, effort, run.seed_for("tests", fit.model.name))
         sites.append(Site(surface, point, [fit.x, *fit.rivals]))

@@ -22,7 +22,8 @@ from coalfit_sfs_likelihood.fits import Fit, score_covariance
 from coalfit_sfs_likelihood.surface import Point
 
 WIDEST_QUADRATIC = 0.25
-"""The half-width, in coordinates, past which an interval is traced."""
+"""The half-width, in coordinates, past which an interval is traced. It is up to doubled where the
+likelihood's Monte Carlo error is as large as the drop, as noise would outweigh the correction."""
 MOST_PROFILE_STEPS = 10
 PROFILE_REACH = 2.0
 MOST_PROFILE_SECONDS = 0.4
@@ -59,9 +60,9 @@ def uncertainty_of(fit: Fit, run: Run) -> Uncertainty:
         error = np.sqrt(normal @ covariance @ normal)
         reach = covariance @ normal * (quantile / error)
         ends[name] = [np.clip(fit.x + side * reach, space.lower, space.upper) for side in (-1, 1)]
-        if quantile * error > WIDEST_QUADRATIC:
-            along = measured @ normal
-            drop = quantile**2 / 2 * (along @ spread @ along) / (along @ normal)
+        along = measured @ normal
+        drop = quantile**2 / 2 * (along @ spread @ along) / (along @ normal)
+        if quantile * error > WIDEST_QUADRATIC * (1 + min(point.error / drop, 1)):
             traced |= {(name, end): _Trace(column, 2 * end - 1, drop) for end in (0, 1)}
     tasks = [(trace, run.seed_for("profile", *key)) for key, trace in traced.items()]
     task = functools.partial(_trace, fit)

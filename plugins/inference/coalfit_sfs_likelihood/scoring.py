@@ -61,7 +61,7 @@ def score_fits(
 
 def _most_growth(point: Point, models: int) -> float:
     """A lone model's score decides nothing, and so gets less time."""
-    return MOST_SECONDS_PER_STEP / (1 if models > 1 else 4) / max(point.seconds, 1e-9)
+    return MOST_SECONDS_PER_STEP / (1 if models > 1 else 10) / max(point.seconds, 1e-9)
 
 
 def _score(observation: Observation, likelihood: Likelihood, point: Point) -> Score:

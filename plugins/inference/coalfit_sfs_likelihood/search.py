@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 
 import attrs
@@ -13,6 +12,14 @@ from coalfit.errors import CoalfitError
 from coalfit.run import Run
 from coalfit.toolkit.space import Space
 from coalfit_sfs_likelihood.climbing import Summit, climb
+from coalfit_sfs_likelihood.runners import (
+    Runner,
+    flat_coordinates,
+    hopeful,
+    merged,
+    off_plateau,
+    ranked,
+)
 from coalfit_sfs_likelihood.surface import LEAST_THREADED_EFFORT, Surface
 
 HEATS = ((1000, 16), (4000, 12), (16_000, 10))
@@ -25,19 +32,13 @@ LEAST_FINAL_EFFORT = 64_000
 MOST_SECONDS_PER_STEP = 15.0
 """By the engines' own reckoning, which does not depend on the machine."""
 MOST_FINAL_STEPS = 40
+ENOUGH_BINS, ENOUGH_BINS_PER_PARAMETER = 250, 30
+"""These hold nearly all the information on a model that fits. More would add mostly noise."""
 
 Entrant = tuple[tuple[int, ...], np.ndarray]
 """The numbers of some starts, and where they are."""
 SurfaceAt = Callable[[float], Surface]
 """The surface whose bins suit an effort."""
-
-
-@attrs.frozen(eq=False)
-class Runner:
-    """A start's progress, with the others that reached the same place."""
-
-    starts: tuple[int, ...]
-    summit: Summit
 
 
 @attrs.define(kw_only=True, eq=False)
@@ -51,6 +52,8 @@ class Search:
     """Those still in the race, the best first."""
     paths: list[list[float]] = attrs.field(factory=list)
     """For each start, its fit at each step."""
+    probe: int | None = None
+    """The number of the start that was run from beside a plateau, if one was."""
 
     def race(
         self, surface_at: SurfaceAt, wanted: int | None, given: Mapping[str, float] | None
@@ -74,32 +77,65 @@ class Search:
             for heat, (effort, steps) in enumerate(HEATS):
                 self._advance(surface_at(effort), entrants, effort, steps)
                 if heat == len(HEATS) - 1:
-                    self.runners = _merged([*self.runners, *earlier], self.tolerance)
-                kept = _hopeful(self.runners, self.tolerance, 0.02 / 4**heat)
+                    self.runners = merged([*self.runners, *earlier], self.tolerance)
+                kept = hopeful(self.runners, self.tolerance, 0.02 / 4**heat)
                 self.runners = kept[: max(size * 2 // (3 + 2 * heat), MOST_FINALISTS)]
-                entrants = [(runner.starts, runner.summit.x) for runner in self.runners]
+                entrants = _entrants(self.runners)
             if len(self.runners[0].starts) >= ENOUGH_AGREEING:
                 break
 
-    def finish(self, surface_at: SurfaceAt, slow: bool) -> bool:
-        """Raise the effort until noise costs less than the tolerance. Returns whether it does.
+    def finish(self, surface_at: SurfaceAt, slow: bool, dispersion: float) -> tuple[Surface, bool]:
+        """Raise the effort until noise costs less than the tolerance.
 
-        A `slow` engine starts on fewer genealogies, and may take longer over them.
+        Returns the last surface, and whether the climb converged on it. A `slow` engine starts on
+        fewer genealogies, and may take longer over them.
         """
         patience = 8 if slow else 1
-        effort, self.runners = LEAST_FINAL_EFFORT // patience, self.runners[: 2 * MOST_FINALISTS]
+        effort = least = LEAST_FINAL_EFFORT // patience
+        surface = surface_at(effort)
+        self.runners = self.runners[: 2 * MOST_FINALISTS]
         while True:
-            surface = surface_at(effort)
-            entrants = [(runner.starts, runner.summit.x) for runner in self.runners]
-            self._advance(surface, entrants, effort, MOST_FINAL_STEPS)
-            merged = _merged(self.runners, self.tolerance)
-            self.runners = _hopeful(merged, self.tolerance, 0)[:MOST_FINALISTS]
-            best = self.runners[0].summit
-            room = patience * MOST_SECONDS_PER_STEP / max(best.point.seconds, 1e-9)
-            if best.loss <= self.tolerance or surface.engine.exact or room < 1.5:
-                return best.settled and best.loss <= 3 * self.tolerance
-            growth = np.clip(1.5 * best.loss / self.tolerance, 2, 4)
+            self._advance(surface, _entrants(self.runners), effort, MOST_FINAL_STEPS)
+            self._keep_finalists(self.runners)
+            exact = surface.engine.exact
+            if self.probe is None and (x := off_plateau(surface.space, self.best)) is not None:
+                self._probe(surface, x, [effort] if exact else sorted({least, effort}))
+            room = patience * MOST_SECONDS_PER_STEP / max(self.best.point.seconds, 1e-9)
+            if self._loss <= self.tolerance or exact or room < 1.5:
+                return surface, self.best.settled and self.best.loss <= 3 * self.tolerance
+            growth = np.clip(1.5 * self._loss / self.tolerance, 2, 4)
             effort = round(effort * min(float(growth), room))
+            if _needs_finer_bins(surface, self.best, dispersion):
+                surface = surface_at(effort)
+
+    @property
+    def best(self) -> Summit:
+        return self.runners[0].summit
+
+    @property
+    def winners(self) -> Sequence[int]:
+        """The starts that agree. The probe set out from the leader, so it confirms nothing."""
+        starts = self.runners[0].starts
+        return [start for start in starts if start != self.probe] or starts
+
+    @property
+    def _loss(self) -> float:
+        """The leader's. On a plateau it feels little noise, so there the others' count too."""
+        counted = self.runners if flat_coordinates(self.best).any() else self.runners[:1]
+        return max(runner.summit.loss for runner in counted)
+
+    def _keep_finalists(self, runners: Sequence[Runner]) -> None:
+        self.runners = hopeful(merged(runners, self.tolerance), self.tolerance, 0)[:MOST_FINALISTS]
+
+    def _probe(self, surface: Surface, x: np.ndarray, efforts: Sequence[int]) -> None:
+        """Let one more start catch up with the finalists."""
+        finalists, self.probe = self.runners, len(self.paths)
+        entrants: list[Entrant] = [((self.probe,), x)]
+        self.paths.append([])
+        for effort in efforts:
+            self._advance(surface, entrants, effort, MOST_FINAL_STEPS)
+            entrants = _entrants(self.runners)
+        self._keep_finalists([*finalists, *self.runners])
 
     def _pick(self, surface_at: SurfaceAt, count: int, wave: int) -> np.ndarray:
         """The likelier of some random points."""
@@ -126,7 +162,18 @@ class Search:
         runners = [Runner(own, summit) for (own, _), summit in zip(entrants, summits, strict=True)]
         for runner in runners:
             self.paths[runner.starts[0]] += runner.summit.path
-        self.runners = sorted(runners, key=lambda runner: -runner.summit.height)
+        self.runners = ranked(runners)
+
+
+def _entrants(runners: Sequence[Runner]) -> list[Entrant]:
+    return [(runner.starts, runner.summit.x) for runner in runners]
+
+
+def _needs_finer_bins(surface: Surface, summit: Summit, dispersion: float) -> bool:
+    """The optimum of a model that does not fit moves with the bins, however many there are."""
+    bins, groups = len(surface.likelihood.observed), len(surface.likelihood.totals)
+    enough = max(ENOUGH_BINS, ENOUGH_BINS_PER_PARAMETER * len(summit.x)) * groups
+    return bins < enough or -summit.height > bins * dispersion
 
 
 def _given_start(space: Space, values: Mapping[str, float], random: np.ndarray) -> np.ndarray:
@@ -144,35 +191,3 @@ def _climb(
     task: tuple[np.ndarray, np.random.SeedSequence],
 ) -> Summit:
     return climb(surface, task[0], effort, task[1], tolerance, steps)
-
-
-def _hopeful(runners: Sequence[Runner], tolerance: float, share: float) -> list[Runner]:
-    """Those that may yet prove as good as the best. Early on, `share` of its misfit is allowed."""
-    best = runners[0].summit
-    allowance = 8 * tolerance + share * abs(best.height)
-    return [
-        runner
-        for runner in runners
-        if best.height - runner.summit.height
-        <= allowance + 3 * math.hypot(best.error, runner.summit.error)
-    ]
-
-
-def _merged(runners: Sequence[Runner], tolerance: float) -> list[Runner]:
-    """Join those that differ by no more than noise, in the directions that are well measured."""
-    kept: list[Runner] = []
-    for runner in sorted(runners, key=lambda runner: -runner.summit.height):
-        for index, leader in enumerate(kept):
-            if _coincide(leader.summit, runner.summit, tolerance):
-                kept[index] = Runner(leader.starts + runner.starts, leader.summit)
-                break
-        else:
-            kept.append(runner)
-    return kept
-
-
-def _coincide(first: Summit, second: Summit, tolerance: float) -> bool:
-    apart, slack = first.x - second.x, 4 * (first.loss + second.loss + tolerance)
-    level = first.height - second.height <= slack + 3 * math.hypot(first.error, second.error)
-    nearest = min(apart @ own.point.information(0, 0.5) @ apart / 2 for own in (first, second))
-    return bool(first.settled and second.settled and level and nearest <= slack)

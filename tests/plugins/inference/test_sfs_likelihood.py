@@ -15,6 +15,9 @@ from coalfit import CoalfitError
 from coalfit.flags import Selection
 from coalfit_sfs.stored import StoredSpectrum
 from coalfit_sfs_likelihood import replicates
+from coalfit_sfs_likelihood.climbing import Summit
+from coalfit_sfs_likelihood.runners import Runner, merged
+from coalfit_sfs_likelihood.surface import Point
 from helpers import CONSTANT, EXAMPLES, PUBLIC_DATA, TWO_POPULATIONS, needs_public_data, write
 
 RATE, LENGTH = 1e-8, 10_000_000
@@ -234,6 +237,41 @@ def test_an_optimum_on_a_constraint_is_reached_by_sliding_along_it(tmp_path):
     for name in ("N_old", "N_new"):
         assert held.parameters[name].estimate == pytest.approx(constant, rel=0.02)
     assert "does not fit" in held.warnings[0]
+
+
+def test_a_start_stranded_on_a_plateau_is_followed_by_one_from_beside_it(tmp_path):
+    """Near T = 0 nothing has a slope, and the best constant size would pass for the optimum."""
+    model, truth = two_sizes(tmp_path, '"uniform(0, 8000)"'), {"N_old": 10_000, "N_new": 5000}
+    graph = model.fix({**truth, "T": 2000}).typical.graph
+    data = stored(exact_sites(graph, {"A": 8}, 3_000_000), {"A": 8})
+    stranded = {"N_old": 9000, "N_new": 40_000, "T": 0.1}
+    result = infer(data, model=model, starts=1, start=stranded, simulator="moments")
+    assert (result.models["two"]["starts"], result.models["two"]["agreeing_starts"]) == (2, 1)
+    assert_recovered(result, truth, 0.05)
+
+
+@pytest.mark.parametrize(("lead", "survivor"), [(1.0, 1), (8.0, 0)])
+def test_of_two_level_starts_the_one_that_sees_a_slope_goes_on(lead, survivor):
+    """Keeping the higher one would leave it to noise whether the search ends on a plateau."""
+
+    def runner(number, x, slope, height):
+        sites, errors = np.full(2, 100.0), np.zeros((1, 2))
+        point = Point(
+            x=np.array([x]),
+            effort=1,
+            seconds=0,
+            observed=sites,
+            expected=sites,
+            slopes=np.array([[slope], [-slope]]),
+            errors=errors,
+            slope_errors=errors[..., None],
+            unreached=np.zeros(2, bool),
+        )
+        summit = Summit(x=point.x, point=point, height=height, loss=2, settled=True, path=[])
+        return Runner((number,), summit)
+
+    (joined,) = merged([runner(0, -5, 0, lead), runner(1, 0, 0.5, 0)], 0.5)
+    assert joined.starts == (survivor, 1 - survivor)
 
 
 def test_bounds_and_what_the_data_cannot_show_are_named(tmp_path):
