@@ -2,8 +2,10 @@
 
 genealogies  the cost of one, at the true parameters
 fits         a whole default fit, one start of fastsimcoal, and moments from the same ranges
+optima       coalfit's fits alone, and how far below the exact optimum they end
 """
 
+import argparse
 import contextlib
 import re
 import shutil
@@ -12,7 +14,9 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import moments
 import numpy as np
@@ -22,7 +26,7 @@ from threadpoolctl import threadpool_limits
 import coalfit
 import common
 import spectrum_cases as cases
-from coalfit.data import Design
+from coalfit.data import Design, Summary
 from coalfit.flags import Selection, parse_samples
 from coalfit.toolkit.space import Space
 from coalfit_coalescent import Coalescent
@@ -84,14 +88,14 @@ def fastsimcoal_seconds(program: str, folder: Path, flags: str) -> float:
     )
 
 
-def genealogies(data: Path, names: list[str]) -> None:
+def genealogies(options: argparse.Namespace) -> None:
     program, rows = common.find_peer("fsc28"), []
     for case in cases.PAPER:
         count, draw = (20_000 if case is cases.TEN else 300_000), case.true_model.typical
         cells = Cells.each(Design(parse_samples(case.haplotypes), ()), case is cases.TEN)
         nudged = [case.true_model.fix({k: v * 1.000001}).typical for k, v in case.truth.items()]
         ours = [Coalescent().expect(draw, own, cells) for own in ([], nudged)]
-        with copy_of(data, case) as folder:
+        with copy_of(options.data, case) as folder:
             text = (folder / f"{FOLDERS[case.name]}.tpl").read_text()
             for name, value in template_values(case).items():
                 text = re.sub(rf"\b{name}\b", f"{value:.10g}", text)
@@ -208,48 +212,65 @@ def optimum_near(model, case: cases.Case, spectrum, result) -> float:
     return max(heights)
 
 
-def fits(data: Path, names: list[str]) -> None:
-    program, rows = common.find_peer("fsc28"), []
-    coalfit.infer(
-        "sfs", observed(data, cases.BOTTLENECK), model=cases.BOTTLENECK.model, starts=1, quiet=True
-    )
+class Timing(NamedTuple):
+    case: cases.Case
+    spectrum: Summary
+    seconds: float
+    optimum: float
+    row: list[str]
+
+
+OUR_COLUMNS = ["Data", "Engine", "coalfit, s", "Slowest, s", "Optimum", "Worst seed below it"]
+
+
+def our_fits(options: argparse.Namespace) -> Iterator[Timing]:
+    def fit(case: cases.Case, spectrum: Summary, seed: int):
+        settings = {"simulator": options.simulator, "seed": seed, "jobs": 1, "quiet": True}
+        return coalfit.infer("sfs", spectrum, model=case.model, **settings)
+
+    fit(cases.BOTTLENECK, observed(options.data, cases.BOTTLENECK), 0)  # Loads the kernels.
     everything = [*cases.PAPER[:3], cases.REAL, cases.CONTACT, cases.PULSE]
-    for case in (case for case in everything if not names or case.name in names):
-        spectrum, model, runs = observed(data, case), case.model, []
-        for seed in (1, 2, 3):
+    for case in (case for case in everything if not options.model or case.name in options.model):
+        spectrum, runs = observed(options.data, case), []
+        for seed in range(1, options.seeds + 1):
             began = time.process_time()
-            result = coalfit.infer("sfs", spectrum, model=model, seed=seed, jobs=1, quiet=True)
+            result = fit(case, spectrum, seed)
             runs.append((time.process_time() - began, judged(result.history.graph, case, spectrum)))
-        (seconds, heights), engine = np.transpose(runs), result.details["simulator"]
-        goal = max(optimum_near(model, case, spectrum, result), heights.max())
+            print(case.name, seed, *runs[-1], file=sys.stderr, flush=True)
+        seconds, heights = np.transpose(runs)
+        goal = max(optimum_near(case.model, case, spectrum, result), heights.max())
         ours = float(np.median(seconds))
-        row = [case.name, engine, f"{ours:.1f}", f"{goal:,.1f}", f"{goal - heights.min():.1f}"]
+        figures = (f"{own:,.1f}" for own in (ours, seconds.max(), goal, goal - heights.min()))
+        yield Timing(case, spectrum, ours, goal, [case.name, result.details["simulator"], *figures])
+
+
+def optima(options: argparse.Namespace) -> None:
+    common.print_table(OUR_COLUMNS, (timing.row for timing in our_fits(options)))
+
+
+def fits(options: argparse.Namespace) -> None:
+    program, rows = common.find_peer("fsc28"), []
+    for case, spectrum, ours, goal, row in our_fits(options):
         row += moments_search(case, spectrum, goal, ours * (11 if spectrum.values.ndim > 2 else 5))
         if program and case.name in FOLDERS:
             name = FOLDERS[case.name]
             flags = f"-t {name}.tpl -e {name}.est -M -L40 -n{100_000 // FEWER}"
-            with copy_of(data, case) as folder:
+            with copy_of(options.data, case) as folder:
                 one = FEWER * fastsimcoal_seconds(program, folder, flags)
             row += [f"{one:,.0f}", f"{one / ours:.0f}"]
         rows.append(row)
         print(row, file=sys.stderr, flush=True)
-    header = [
-        "Data",
-        "Engine",
-        "coalfit, s",
-        "Optimum",
-        "Worst of 3 below it",
-        "moments first there, s",
-        "Three agree, s",
-    ]
+    header = [*OUR_COLUMNS, "moments first there, s", "Three agree, s"]
     common.print_table([*header, "One fastsimcoal start, s", "× fastsimcoal"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (genealogies, fits)}
+    parts = {part.__name__: part for part in (genealogies, fits, optima)}
     parser = common.part_parser(__doc__, parts)
     parser.add_argument("--data", type=Path, default=common.PUBLIC_DATA)
     parser.add_argument("--model", nargs="+", default=[], help="Only these, by name.")
+    parser.add_argument("--simulator", help="In place of the default choice.")
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     with threadpool_limits(1):
-        parts[arguments.part](arguments.data, arguments.model)
+        parts[arguments.part](arguments)
