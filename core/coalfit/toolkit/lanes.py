@@ -1,7 +1,8 @@
-"""Eight floats that a kernel holds and computes with as one, in SIMD registers.
+"""64 bytes of floats that a kernel holds and computes with as one, in SIMD registers.
 
-`load` and `store` take a row of exactly `WIDTH` contiguous float64 values. Lanes add and subtract,
-and multiply by a float on their right. Uncompiled, they are plain arrays.
+`load` and `store` take a contiguous row of exactly `WIDTH` float64 or `SINGLE_WIDTH` float32
+values. Lanes add, subtract, multiply and divide, with lanes or a float on their right. Uncompiled,
+they are plain arrays.
 """
 
 import operator
@@ -13,25 +14,27 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 8
+WIDTH, SINGLE_WIDTH = 8, 16
 Lanes = Any
 
 _intrinsic: Callable[[Callable], Callable] = intrinsic
 _INLINED: Any = {"forceinline": True, "_nrt": False}
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_VECTORS = {
+    types.float64: ir.VectorType(ir.DoubleType(), WIDTH),
+    types.float32: ir.VectorType(ir.FloatType(), SINGLE_WIDTH),
+}
 
 
 class _LanesType(types.Type):
-    pass
-
-
-_LANES = _LanesType("Lanes")
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype = dtype
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTORS[numba_type.dtype])
 
 
 def padded(values: np.ndarray) -> np.ndarray:
@@ -51,25 +54,59 @@ def store(row: np.ndarray, lanes: Lanes) -> None:
     row[:] = lanes
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    row = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(row.data, _VECTOR.as_pointer())
+def singles(value: float) -> Lanes:
+    """float32 lanes that all hold this value."""
+    return np.full(SINGLE_WIDTH, value, np.float32)
+
+
+def where(flags: Lanes, if_set: Lanes, otherwise: Lanes) -> Lanes:
+    """In each lane, one or the other, by whether `flags` is above 0."""
+    return np.where(flags > 0, if_set, otherwise)
+
+
+def _address(context: Any, builder: Any, row_type: Any, row: Any) -> Any:
+    data = context.make_array(row_type)(context, builder, row).data
+    return builder.bitcast(data, _VECTORS[row_type.dtype].as_pointer())
+
+
+def _spread(context: Any, builder: Any, value: Any, value_type: Any, dtype: Any) -> Any:
+    element, lanes = context.cast(builder, value, value_type, dtype), _VECTORS[dtype](ir.Undefined)
+    for lane in range(lanes.type.count):
+        lanes = builder.insert_element(lanes, element, ir.IntType(32)(lane))
+    return lanes
 
 
 @_intrinsic
 def _load(_: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return builder.load(_address(context, builder, row, arguments[0]), align=4)
 
-    return _LANES(row), generate
+    return _LanesType(row.dtype)(row), generate
 
 
 @_intrinsic
 def _store(_: Any, row: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[1], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[1], _address(context, builder, row, arguments[0]), align=4)
 
-    return types.none(row, lanes), generate
+    return types.none(row, _LanesType(row.dtype)), generate
+
+
+@_intrinsic
+def _singles(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _spread(context, builder, arguments[0], value, types.float32)
+
+    return _LanesType(types.float32)(value), generate
+
+
+@_intrinsic
+def _where(_: Any, flags: Any, if_set: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_set = builder.fcmp_ordered(">", arguments[0], arguments[0].type(None))
+        return builder.select(is_set, *arguments[1:])
+
+    return flags(flags, flags, flags), generate
 
 
 def _compile_as(function: Callable, accepts: Callable[..., bool], body: Callable) -> None:
@@ -80,27 +117,34 @@ def _compile_as(function: Callable, accepts: Callable[..., bool], body: Callable
 
 
 def _is_row(row: Any, *_: Any) -> bool:
-    return isinstance(row, types.Array) and (row.dtype, row.layout) == (types.float64, "C")
+    return isinstance(row, types.Array) and row.dtype in _VECTORS and row.layout == "C"
 
 
-def _define_operator(function: Callable, instruction: str, right_type: Any) -> None:
+def _is_lanes(first: Any, *_: Any) -> bool:
+    return isinstance(first, _LanesType)
+
+
+def _define_operator(function: Callable, instruction: str) -> None:
     @_intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             operand = arguments[1]
-            if right_type is not _LANES:
-                operand = _VECTOR(ir.Undefined)
-                for lane in range(WIDTH):
-                    operand = builder.insert_element(operand, arguments[1], ir.IntType(32)(lane))
-            return getattr(builder, instruction)(arguments[0], operand)
+            if right != left:
+                operand = _spread(context, builder, operand, right, left.dtype)
+            # Doubles feed seeded simulations, whose results must not depend on the processor.
+            fused = ("contract",) if left.dtype == types.float32 else ()
+            return getattr(builder, instruction)(arguments[0], operand, flags=fused)
 
-        return _LANES(_LANES, right_type), generate
+        return left(left, right), generate
 
-    _compile_as(function, lambda left, _: left is _LANES, lambda left, right: apply(left, right))
+    _compile_as(function, _is_lanes, lambda left, right: apply(left, right))
 
 
 _compile_as(load, _is_row, lambda row: _load(row))
 _compile_as(store, _is_row, lambda row, lanes: _store(row, lanes))
-_define_operator(operator.add, "fadd", _LANES)
-_define_operator(operator.sub, "fsub", _LANES)
-_define_operator(operator.mul, "fmul", types.float64)
+_compile_as(singles, lambda _: True, lambda value: _singles(value))
+_compile_as(where, _is_lanes, lambda flags, if_set, otherwise: _where(flags, if_set, otherwise))
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
