@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import re
@@ -74,13 +75,26 @@ def integer(minimum: int, maximum: float = math.inf) -> Parser:
         if re.fullmatch(r"\d{1,3}(,\d{3})+", str(value)) and "000" in str(value):
             value = value.replace(",", "")
         try:
-            number = int(value) if str(value).isdigit() else float(value)
+            parsed = int(value) if str(value).isdigit() else float(value)
         except ValueError:
-            number = math.nan
-        if not (minimum <= number <= maximum and number % 1 == 0):
+            parsed = math.nan
+        if not (minimum <= parsed <= maximum and parsed % 1 == 0):
             limit = "or more" if math.isinf(maximum) else f"to {maximum:,}"
             raise ValueError(f"give one whole number, {minimum:,} {limit}.")
-        return int(number)
+        return int(parsed)
+
+    return parse
+
+
+def number(minimum: float, maximum: float = math.inf) -> Parser:
+    """A parser of finite numbers in a range."""
+
+    def parse(value: Any) -> float:
+        with contextlib.suppress(ValueError):
+            if minimum <= float(value) <= maximum and math.isfinite(float(value)):
+                return float(value)
+        limit = "or more" if math.isinf(maximum) else f"to {maximum:g}"
+        raise ValueError(f"give one number, {minimum:g} {limit}.")
 
     return parse
 

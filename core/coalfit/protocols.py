@@ -121,6 +121,16 @@ class HasFeatures(Protocol):
 
 
 @runtime_checkable
+class ReadsSequences(Protocol):
+    """A statistic that follows pairs of haplotypes along loci.
+
+    Simulated loci then have `differs` too, and the holes in the design of its observed summary.
+    """
+
+    reads_sequences: ClassVar[bool]
+
+
+@runtime_checkable
 class Selects(Protocol):
     """A statistic whose summaries can be added up, and cut down to fewer samples."""
 

@@ -54,6 +54,11 @@ class Design:
     gaps: Gaps = Gaps()
     linkage: float = 1.0
     """How many times the likeness of neighbouring loci raises the variance of their mean."""
+    holes: tuple[tuple[int, int, int], ...] = attrs.field(default=(), repr=False)
+    """Each uncallable stretch within a locus: the locus, the offset in its span, and the length.
+
+    Only a statistic that reads sequences has them copied, in place of `spread`.
+    """
 
     @classmethod
     def from_options(cls, options: DesignOptions) -> Design:
@@ -108,6 +113,7 @@ class Design:
             "spread": self.spread,
             "gaps": attrs.asdict(self.gaps),
             "linkage": self.linkage,
+            **({"holes": self.holes} if self.holes else {}),
         }
 
     @classmethod
@@ -120,4 +126,5 @@ class Design:
             stored["spread"],
             Gaps(**stored["gaps"]),
             stored["linkage"],
+            tuple(map(tuple, stored.get("holes", ()))),
         )

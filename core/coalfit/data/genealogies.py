@@ -12,6 +12,9 @@ from coalfit.flags import Selection
 if TYPE_CHECKING:
     import tskit
 
+CLOCKS = {"mutation_rate": "mutations per base", "recombination_rate": "crossovers per base"}
+"""Time units besides generations, each under the rate that converts it."""
+
 
 @attrs.frozen(eq=False)
 class Region:

@@ -27,3 +27,14 @@ class Loci:
     polarised: bool = True
     tally: Mapping[str, int] = attrs.field(factory=dict)
     """For observed data, how much was kept and why the rest was dropped."""
+    differs: np.ndarray | None = None
+    """bool [pair, site], for the first few diploids of each population, or pairs of haploids."""
+    holes: np.ndarray | None = None
+    """For observed data, the rows that `Design.holes` would have."""
+
+    def with_holes(self) -> Loci:
+        """These loci, with their holes in their design."""
+        if self.holes is None:
+            return self
+        holes = tuple(map(tuple, self.holes.tolist()))
+        return attrs.evolve(self, design=attrs.evolve(self.design, holes=holes))

@@ -13,6 +13,7 @@ import numpy as np
 from coalfit.data import Design, Loci, Variants
 from coalfit.data.masking import callable_blocks, require_located_bases, without_incomplete_sites
 from coalfit.data.missing_calls import LEAST_COMPLETE_SHARE, Choice, Columns, GapEstimate, Survey
+from coalfit.data.sequences import pair_count
 from coalfit.data.subsets import take_loci
 from coalfit.data.variants import MISSING
 from coalfit.data.windows import Windows, cut_windows
@@ -81,7 +82,7 @@ def _pooled(batches: Iterator[Windows]) -> Iterator[Windows]:
     pool: list[Windows] = []
     loci = calls = 0
     for batch in batches:
-        pool.append(batch._replace(locus=batch.locus + loci))
+        pool.append(batch.shifted(loci))
         loci, calls = loci + len(batch.lengths), calls + batch.genotypes.size
         if loci >= 1000 or calls >= 200_000:
             yield Windows(*map(np.concatenate, zip(*pool, strict=True)))
@@ -100,7 +101,7 @@ def _best_called(variants: Variants, choice: Choice) -> Variants:
 def _count(reading: _Reading, choice: Choice) -> Loci:
     variants, tally = reading.variants, reading.tally
     gaps = GapEstimate(reading.survey.columns, choice, variants.source.states_callable)
-    parts = []
+    parts, before = [], 0
     for windows in reading.windows:
         counts, complete = _count_alleles(windows, reading.survey.columns, choice)
         gaps.add(windows, complete)
@@ -109,10 +110,14 @@ def _count(reading: _Reading, choice: Choice) -> Loci:
         tally["sites in loci lost to a missing call"] += int((~complete).sum())
         tally["sites in loci that do not vary in the sample"] += int((complete & ~kept).sum())
         sites = np.bincount(windows.locus[kept], minlength=len(windows.lengths))
-        parts.append((windows.lengths, windows.spans, sites, windows.positions[kept], counts[kept]))
+        by_locus = windows.lengths, windows.spans, sites, windows.shifted(before).holes
+        differs = _pairs_differ(windows, reading.survey.columns, choice)
+        parts.append((*by_locus, windows.positions[kept], counts[kept], differs[kept]))
+        before += len(windows.lengths)
     if not parts:
         raise _no_loci(variants, tally)
-    lengths, spans, sites, positions, counts = map(np.concatenate, zip(*parts, strict=True))
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    lengths, spans, sites, holes, positions, counts, differs = joined
 
     samples = variants.samples(choice.haplotypes)
     spread = round(float(np.mean(spans / lengths)), 1)
@@ -133,6 +138,8 @@ def _count(reading: _Reading, choice: Choice) -> Loci:
         counts=np.ascontiguousarray(counts.T, dtype=np.uint16),
         polarised=False,
         tally={"loci kept": len(lengths), "sites kept": len(positions), **+tally},
+        differs=differs.T if differs.size else None,
+        holes=holes,
     )
     wanted = variants.selection.loci
     if isinstance(wanted, int) and wanted > design.loci:
@@ -164,6 +171,19 @@ def _count_alleles(
     starts = columns.first[[members.start for members in columns.members]]
     counts = np.add.reduceat(genotypes == 1, starts, axis=1, dtype=np.uint16)
     return counts, (genotypes != MISSING).all(axis=1)
+
+
+def _pairs_differ(windows: Windows, columns: Columns, choice: Choice) -> np.ndarray:
+    """[site, pair], for the most preferred haplotypes. Polyploids and mixed ploidies have none."""
+    ploidies = [set(columns.ploidy[members].tolist()) for members in columns.members]
+    if not all(own in ({1}, {2}) for own in ploidies):
+        return np.zeros((len(windows.locus), 0), dtype=bool)
+    places, pairs = columns.places(windows, choice.ranking), []
+    odd = np.logical_xor.reduceat(windows.genotypes == 1, columns.first, axis=1)
+    for members, count in zip(columns.members, choice.haplotypes, strict=True):
+        pair_of = np.where(odd[:, members], places[:, members] // 2, -1)
+        pairs += [(pair_of == pair).sum(axis=1) == 1 for pair in range(pair_count(count))]
+    return np.array(pairs, dtype=bool).reshape(len(pairs), len(windows.locus)).T
 
 
 def _no_loci(variants: Variants, tally: Counter[str]) -> CoalfitError:

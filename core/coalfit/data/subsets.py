@@ -24,7 +24,10 @@ def take_loci(loci: Loci, count: int) -> Loci:
         }
         design = attrs.evolve(loci.design, lengths=loci.design.length_array[chosen].tolist())
         offsets = fewer.offsets[np.r_[chosen, True]]
-        loci = attrs.evolve(fewer, design=design, offsets=offsets, tally=tally)
+        if (holes := loci.holes) is not None:
+            holes = holes[chosen[holes[:, 0]]]
+            holes[:, 0] = np.cumsum(chosen)[holes[:, 0]] - 1
+        loci = attrs.evolve(fewer, design=design, offsets=offsets, tally=tally, holes=holes)
     return attrs.evolve(loci, design=attrs.evolve(loci.design, linkage=_linkage(loci)))
 
 
@@ -35,6 +38,7 @@ def take_sites(loci: Loci, kept: np.ndarray) -> Loci:
         offsets=np.r_[0, np.cumsum(kept)][loci.offsets],
         positions=loci.positions[kept],
         counts=np.ascontiguousarray(loci.counts[:, kept]),
+        differs=None if loci.differs is None else loci.differs[:, kept],
     )
 
 

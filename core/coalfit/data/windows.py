@@ -28,6 +28,12 @@ class Windows(NamedTuple):
     """Callable bases from the start of its locus."""
     genotypes: np.ndarray
     phased: np.ndarray
+    holes: np.ndarray
+    """[hole, 3]: its locus, its offset within that locus's span, and its length."""
+
+    def shifted(self, loci: int) -> Windows:
+        """As they are numbered after that many other loci."""
+        return self._replace(locus=self.locus + loci, holes=self.holes + np.array([loci, 0, 0]))
 
 
 def cut_windows(
@@ -101,6 +107,8 @@ def _gather(block: Block, bounds: np.ndarray) -> Windows:
     inside = intervals.contains(bounds, block.positions)
     positions = block.positions[inside]
     locus = np.searchsorted(bounds[:, 1], positions, side="right")
+    holes = intervals.intersect(bounds, intervals.complement(block.callable))
+    owner = np.searchsorted(bounds[:, 1], holes[:, 0], side="right")
     return Windows(
         lengths=before[:, 1] - before[:, 0],
         spans=bounds[:, 1] - bounds[:, 0],
@@ -108,6 +116,7 @@ def _gather(block: Block, bounds: np.ndarray) -> Windows:
         positions=intervals.length_before(block.callable, positions) - before[locus, 0],
         genotypes=block.genotypes[inside],
         phased=block.phased[inside],
+        holes=np.column_stack([owner, holes[:, 0] - bounds[owner, 0], holes[:, 1] - holes[:, 0]]),
     )
 
 

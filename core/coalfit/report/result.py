@@ -81,14 +81,14 @@ class Result:
     parameters: Mapping[str, Estimate] = attrs.field(factory=dict)
     """Those of the best model."""
     history: Draw | None = None
-    """The fitted history, for `model.yaml`."""
+    """The fitted history, for `model.yaml`. The report draws it if there is a `best_model`."""
     details: Mapping[str, Any] = attrs.field(factory=dict)
     """Further keys of `result.json`."""
     overview: Sequence[Grid] = ()
     """What the terminal shows, and the report first."""
     sections: Sequence[Section] = ()
-    files: Mapping[str, Grid] = attrs.field(factory=dict)
-    """TSV files, by name."""
+    files: Mapping[str, Grid | str] = attrs.field(factory=dict)
+    """Further files by name, as a table for TSV or as text."""
     warnings: Sequence[str] = ()
     provenance: Mapping[str, Any] = attrs.field(factory=dict)
 

@@ -24,9 +24,11 @@ def result_files(result: Result) -> dict[str, str]:
     """The text of each file, with `result.json` last, so that it marks a finished run."""
     sections, files = list(result.sections), {}
     if result.history is not None:
-        files["model.yaml"] = _plain_demes(result.history)
-        sections.insert(0, _history_section(result.history, result.best_model or ""))
-    files |= {name: tab_separated(grid) for name, grid in result.files.items()}
+        files["model.yaml"] = plain_demes(result.history)
+        if result.best_model:
+            sections.insert(0, _history_section(result.history, result.best_model))
+    for name, content in result.files.items():
+        files[name] = content if isinstance(content, str) else tab_separated(content)
     figures = {}
     for plot in (part for section in sections for part in section.parts if isinstance(part, Plot)):
         svg = files[f"figures/{plot.name}.svg"] = render(plot.draw).decode()
@@ -73,7 +75,8 @@ def tab_separated(grid: Grid) -> str:
     return file.getvalue()
 
 
-def _plain_demes(history: Draw) -> str:
+def plain_demes(history: Draw) -> str:
+    """The text of a model file with nothing free, and the rates in its metadata."""
     rates = {name: getattr(history, name) for name in RATE_NAMES}
     document = history.graph.asdict()
     document["metadata"] = {

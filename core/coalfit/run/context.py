@@ -15,7 +15,7 @@ from coalfit.data import LEVELS
 from coalfit.data.convert import level_name, reachable
 from coalfit.data.doubts import doubts
 from coalfit.errors import CoalfitError
-from coalfit.flags import Execution, SimulatorChoice, StatisticChoice
+from coalfit.flags import Execution, Rates, SimulatorChoice, StatisticChoice
 from coalfit.options import take
 from coalfit.registry import Registry, installed
 from coalfit.run.parallel import available_cores, ordered_map
@@ -38,6 +38,8 @@ class Run:
     """The registry, seeds, workers, a folder for checkpoints, and a voice."""
 
     execution: Execution = attrs.field(factory=Execution)
+    rates: Rates = attrs.field(factory=Rates)
+    """As given. Models already hold them; a method that needs no model finds them here."""
     simulator_spec: str | None = None
     statistic_specs: tuple[str, ...] = ()
     registry: Registry = attrs.field(factory=installed)
@@ -57,6 +59,7 @@ class Run:
         """The run that a command's shared flags describe."""
         run = cls(
             execution=take(Execution, options),
+            rates=take(Rates, options),
             simulator_spec=take(SimulatorChoice, options).simulator,
             statistic_specs=take(StatisticChoice, options).stat,
         )

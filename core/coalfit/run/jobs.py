@@ -30,6 +30,9 @@ RESULT_NAMES = (
     "binned.tsv",
     "spectrum.tsv",
     "bootstrap.tsv",
+    "curves.tsv",
+    "history.psmc",
+    "history.final.txt",
 )
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import filecmp
+import hashlib
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,6 +39,14 @@ def staged(path: Path, replace: bool = True) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with staged(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+def file_stem(name: str, variant: str = "") -> str:
+    """A part of a file's name that no user's name can steer, or share with another's."""
+    stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[:60]
+    if stem != name or variant:
+        stem += "-" + hashlib.sha256(f"{name} {variant or None}".encode()).hexdigest()[:8]
+    return stem
 
 
 def already_exists(path: Path, differences: str = "") -> CoalfitError:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from coalfit.data import Design, Summary
+from coalfit.data import Data, Design, Loci, Summary
 from coalfit.data.convert import convert
+from coalfit.data.sequences import Sequencing
 from coalfit.model import Draw, Model
 from coalfit.model.model import Proposal
 from coalfit.options import settings_of
-from coalfit.protocols import Simulator, SummaryStatistic
+from coalfit.protocols import ReadsSequences, Simulator, SummaryStatistic
 from coalfit.run import Run
 from coalfit.run.checks import check_simulation, require_mutation_rate
 
@@ -80,16 +81,22 @@ class Recipe:
     def measure(self, draws: Sequence[Draw], seed: np.random.SeedSequence) -> np.ndarray:
         """The statistics of one simulation from each draw, a flat row each."""
         with self.model.blamed():
-            data_sets = self.simulator.simulate(draws, self.design, self.level, seed)
+            data_sets = self._data_sets(draws, seed)
             return np.array([flatten(summarise(data, self.statistics)) for data in data_sets])
+
+    def _data_sets(self, draws: Sequence[Draw], seed: np.random.SeedSequence) -> Iterator[Data]:
+        if not any(isinstance(statistic, ReadsSequences) for statistic in self.statistics):
+            return self.simulator.simulate(draws, self.design, self.level, seed)
+        route = Sequencing.of(self.design)
+        whole = self.simulator.simulate(draws, route.simulated, self.level, seed)
+        return (route.observe(convert(data, (Loci,))) for data in whole)
 
     def example(self) -> list[Summary]:
         """The summaries of one simulation, which show their shapes and names."""
         seed = np.random.SeedSequence(0)
         draws = self.model.sample(1, np.random.default_rng(seed)).draws
         with self.model.blamed():
-            data = next(self.simulator.simulate(draws, self.design, self.level, seed))
-            return summarise(data, self.statistics)
+            return summarise(next(self._data_sets(draws, seed)), self.statistics)
 
 
 def summarise(data: Any, statistics: Sequence[SummaryStatistic]) -> list[Summary]:

@@ -36,6 +36,7 @@ def infer(method: str, data: Source | Sequence[Source] | Data, **options: Any) -
     opened = open_data(data, selection)
     settings = {"method": plugin.name, "data": sources_of(data)}
     settings |= settings_of(plugin) | settings_of(selection)
+    settings |= {} if models else settings_of(run.rates)
     return run_analysis(lambda: plugin.infer(opened, models, run), settings, models, run, options)
 
 
