@@ -1,0 +1,202 @@
+"""Which haplotypes to compare, and where each pair differs."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from coalfit.data import Variants, intervals
+from coalfit.errors import CoalfitError
+from coalfit_transitions.genome import Genome
+
+LINES_INBREEDING = 0.5
+"""The inbreeding coefficient above which individuals count as inbred lines."""
+NOTABLE_INBREEDING = 0.15
+LEAST_PHASED_SHARE = 0.8
+_TRACT_GAPS = 5
+"""A line's heterozygous tract reaches this many mean gaps between differences past each site."""
+
+
+class Haplotype(NamedTuple):
+    individual: str
+    copy: int
+
+
+class Pair(NamedTuple):
+    first: Haplotype
+    second: Haplotype
+    lines: bool = False
+    """Whether each stands for an inbred line."""
+
+    def __str__(self) -> str:
+        (a, i), (b, j) = self.first, self.second
+        if self.lines:
+            return f"{a}/{b}"
+        return a if a == b and (i, j) == (0, 1) else f"{a}.{i + 1}/{b}.{j + 1}"
+
+
+class Differences(NamedTuple):
+    """What one pair shows, on the genome's axis."""
+
+    callable: np.ndarray
+    positions: np.ndarray
+    visible: float = 1.0
+    """The share of its differences that the phase lets one see."""
+
+
+@attrs.frozen
+class Sampling:
+    """One population's usable haplotypes, and the pairs made of them."""
+
+    scheme: str
+    haplotypes: Sequence[Haplotype]
+    pairs: Sequence[Pair]
+    inbreeding: float | None
+
+
+def within_reach(variants: Variants, most_pairs: int) -> Variants:
+    """The variants of no more individuals than `--haplotypes` asks for or the pairs can use."""
+    wanted = [sample.haplotypes for sample in variants.selection.haplotypes or ()]
+    populations = {}
+    for (population, members), count in zip(
+        variants.populations.items(), wanted or itertools.repeat(2 * most_pairs), strict=False
+    ):
+        through = np.cumsum([variants.source.ploidies[member] for member in members])
+        populations[population] = members[: (through < min(count, 2 * most_pairs)).sum() + 1]
+    return attrs.evolve(variants, populations=populations)
+
+
+def sample_population(genome: Genome, population: str, scheme: str, most_pairs: int) -> Sampling:
+    """Pair a population's haplotypes by a scheme: within, all, lines, or whichever suits (auto)."""
+    members = genome.populations[population]
+    inbreeding = _inbreeding(genome, members)
+    phased = all(_phased_share(genome, member) >= LEAST_PHASED_SHARE for member in members)
+    if scheme == "auto":
+        inbred = inbreeding is not None and inbreeding > LINES_INBREEDING
+        scheme = "lines" if inbred else "all" if phased else "within"
+    if scheme == "all" and not phased:
+        raise CoalfitError(
+            f'--pairs all: the genotypes of "{population}" in {genome.name} are not phased. Phase '
+            "them, or use --pairs within."
+        )
+    copies = {name: 1 if scheme == "lines" else genome.ploidies[name] for name in members}
+    haplotypes = [Haplotype(name, copy) for name in members for copy in range(copies[name])]
+    if scheme == "within":
+        pairs = [Pair(Haplotype(n, 0), Haplotype(n, 1)) for n in members if copies[n] == 2]
+    else:
+        pairs = [Pair(a, b, scheme == "lines") for a, b in evenly_paired(haplotypes)]
+        if (inbreeding or 0) > NOTABLE_INBREEDING:
+            pairs = [pair for pair in pairs if pair.first.individual != pair.second.individual]
+    if not pairs:
+        raise CoalfitError(
+            f'No pair of haplotypes can be made from "{population}" in {genome.name}. It takes a '
+            "diploid, two haploids or inbred lines, or phased genotypes."
+        )
+    return Sampling(scheme, haplotypes, pairs[:most_pairs], inbreeding)
+
+
+def evenly_paired(items: Sequence) -> list[tuple]:
+    """All pairs, ordered so that any first few use each item about as often, neighbours first."""
+    count, found = len(items), {}
+    for distance in range(1, count // 2 + 1):
+        for start in sorted(range(count), key=lambda start: start // distance % 2):
+            a, b = sorted((start, (start + distance) % count))
+            found[a, b] = items[a], items[b]
+    return list(found.values())
+
+
+def evenly_across(first: Sequence, second: Sequence) -> list[tuple]:
+    """All pairs of an item from each, ordered likewise."""
+    few, many = sorted((first, second), key=len)
+    shifts = itertools.product(range(len(many)), enumerate(few))
+    return [(item, many[(index + shift) % len(many)]) for shift, (index, item) in shifts]
+
+
+def pairs_across(a: Sampling, b: Sampling, most_pairs: int) -> list[Pair]:
+    """Pairs of a haplotype from each population. Unphased genomes give none."""
+    schemes = a.scheme, b.scheme
+    across = [] if "within" in schemes else evenly_across(a.haplotypes, b.haplotypes)
+    return [Pair(first, second, "lines" in schemes) for first, second in across[:most_pairs]]
+
+
+def differences_of(genome: Genome, pair: Pair) -> Differences:
+    first, second = (_alleles(genome, haplotype) for haplotype in pair[:2])
+    unknown = (first < 0) | (second < 0)
+    differ = (first != second) & ~unknown
+    dropped = [_stretches_of(genome, unknown)]
+    ambiguous = np.zeros(len(differ), dtype=bool)
+    a, b = pair.first.individual, pair.second.individual
+    if a != b or genome.ploidies[a] > 2:
+        ambiguous = (_unphased(genome, a) | _unphased(genome, b)) & ~unknown
+    if pair.lines:
+        # A line's residual heterozygosity comes in tracts, where its haplotype cannot be told.
+        reach = _TRACT_GAPS * intervals.total_length(genome.callable) // max(differ.sum(), 1)
+        dropped.append(_tracts(genome.positions[ambiguous], reach))
+    callable = genome.callable
+    if any(map(len, dropped)):
+        callable = intervals.intersect(callable, intervals.complement(intervals.union(*dropped)))
+    inside = intervals.contains(callable, genome.positions[differ | ambiguous])
+    seen = ~ambiguous[differ | ambiguous]
+    positions = genome.positions[differ | ambiguous][inside & seen]
+    # Either phase is as likely at an ambiguous site, so half of them hide a difference.
+    return Differences(
+        callable, positions, 1 / (1 + (inside & ~seen).sum() / 2 / max(len(positions), 1))
+    )
+
+
+def _alleles(genome: Genome, haplotype: Haplotype) -> np.ndarray:
+    return genome.genotypes[genome.haplotypes_of(haplotype.individual)[haplotype.copy]]
+
+
+def _heterozygous(genome: Genome, individual: str) -> np.ndarray:
+    own = genome.haplotypes_of(individual)
+    calls = genome.genotypes[own.start : own.stop]
+    return (calls == 0).any(axis=0) & (calls == 1).any(axis=0)
+
+
+def _unphased(genome: Genome, individual: str) -> np.ndarray:
+    row = list(genome.ploidies).index(individual)
+    return _heterozygous(genome, individual) & ~genome.phased[row]
+
+
+def _phased_share(genome: Genome, individual: str) -> float:
+    return 1 - _unphased(genome, individual).sum() / max(_heterozygous(genome, individual).sum(), 1)
+
+
+def _stretches_of(genome: Genome, marked: np.ndarray) -> np.ndarray:
+    """The bases to drop for missing calls at the marked sites.
+
+    A file of variable sites shows missing calls at those alone. So each stands for the bases that
+    are nearer to it than to any other site.
+    """
+    index = np.flatnonzero(marked)
+    here = genome.positions[index]
+    if genome.lists_all_gaps:
+        return np.column_stack([here, here + 1])
+    before = genome.positions[np.maximum(index - 1, 0)]
+    after = genome.positions[np.minimum(index + 1, len(marked) - 1)]
+    return np.column_stack([np.minimum((before + here) // 2 + 1, here), (here + after) // 2 + 1])
+
+
+def _tracts(positions: np.ndarray, reach: int) -> np.ndarray:
+    return np.column_stack([np.maximum(positions - reach, 0), positions + reach + 1])
+
+
+def _inbreeding(genome: Genome, members: Sequence[str]) -> float | None:
+    """1 − (differences within diploids) / (differences between them), where there are two."""
+    firsts = [genome.haplotypes_of(name).start for name in members if genome.ploidies[name] == 2]
+    if len(firsts) < 2:
+        return None
+    thinned = genome.genotypes[:, :: len(genome.positions) // 200_000 + 1]
+    a, b = thinned[firsts], thinned[np.add(firsts, 1)]
+    called = (a >= 0) & (b >= 0)
+    dosage = (a + b) / 2
+    both = called & np.roll(called, 1, axis=0)
+    other = np.roll(dosage, 1, axis=0)
+    within = ((dosage == 0.5) * 0.5 + (other == 0.5) * 0.5)[both].sum()
+    between = (dosage + other - 2 * dosage * other)[both].sum()
+    return float(1 - within / between) if between else None
