@@ -1,0 +1,96 @@
+"""What the user must know before trusting a history."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from coalfit.errors import listing
+from coalfit_smc.climbing import LEAST_REGIONS
+from coalfit_smc.findings import CurveFit, Findings
+from coalfit_transitions.pairing import NOTABLE_INBREEDING
+
+NOTABLE_SHARE = 0.02
+LEAST_FIT_P_VALUE = 0.001
+
+
+def cautions(findings: Findings) -> Iterator[str]:
+    several = len(findings.fits) > 1
+    for name, fit in findings.populations.items():
+        own = [*_of_fit(findings, fit), *_of_sequences(findings, name)]
+        yield from (f"{name}: {text}" if several else text for text in own)
+    if len(findings.populations) == 2 and not findings.split:
+        yield (
+            "The cross-coalescence rate does not pass a half within the informed range, so no "
+            "split time is given."
+            if findings.relative
+            else "No cross-coalescence rate is given: it needs phased samples of one age, in pairs."
+        )
+    tops = [fit.top for fit in findings.fits.values()] + [fit.top for fit in findings.models]
+    for model in findings.models[:1]:
+        if model.fit_p_value < LEAST_FIT_P_VALUE:
+            yield (
+                f"The free curve fits far better than {model.model.name} does (by "
+                f"{model.shortfall:,.0f} log-likelihood units), so its intervals are too narrow to "
+                "trust. The plot shows where they part."
+            )
+        if model.on_bounds:
+            yield f"{listing(model.on_bounds)}: the estimate is on a bound of its range. Widen it."
+    if not all(top.converged for top in tops):
+        yield "The fit stopped before it converged. Try fewer --states, or more --smoothing."
+
+
+def _of_fit(findings: Findings, fit: CurveFit) -> Iterator[str]:
+    life, ratio = findings.observation.known.life, findings.ratio(fit)
+    if not fit.curve.informed:
+        yield "The data are too few to inform the size at any one time. Give more of the genome."
+    if len(fit.top.point.scores) < LEAST_REGIONS:
+        yield "The data are too short to show how far they scatter, so the bands are rough."
+    if ratio and ratio > 1 and findings.observation.sequences:
+        yield (
+            f"ρ/θ is {ratio:.2g}. Above 1, genealogies change faster than mutations mark them: old "
+            "changes of size are smoothed away, and the rate is less sure. Sequence that was cut "
+            "out instead of masked also raises it."
+        )
+    rate = findings.observation.known.mutation_rate
+    if life.recombination_rate and ratio and rate and life.estimate != "none":
+        excess = ratio * rate / life.expected
+        if life.estimate == "recombination" and not 1 / 2 < excess < 2:
+            yield (
+                f"The recombination rate is {excess:.2g} times the one given. Selfing, dormancy "
+                "and hotspots lower it: see --estimate."
+            )
+        if life.estimate != "recombination" and excess > 1.2:
+            yield (
+                f"The data show {excess:.2g} times the recombination that the given rates allow, "
+                "even with no more selfing or dormancy. Check the recombination and mutation rates."
+            )
+
+
+def _of_sequences(findings: Findings, name: str) -> Iterator[str]:
+    sequences = findings.observation.sequences
+    if sequences is None:
+        return
+    density, sampling = findings.densities[name], sequences.paired.samplings[name]
+    if density.run_share > NOTABLE_SHARE:
+        yield (
+            f"{density.run_share:.0%} of the genome lies in long runs of homozygosity, such as "
+            f"{density.runs[0].place}. They pass for a small recent size. If they come from "
+            "inbreeding or from uncalled stretches, leave them out with --exclude."
+        )
+    if density.dense_share > NOTABLE_SHARE:
+        yield (
+            f"{density.dense_share:.0%} of the differences lie in stretches of abnormal SNP "
+            f"density, such as {density.dense[0].place}. Collapsed repeats look so, and pass for a "
+            "large ancient size. Leave them out with --exclude."
+        )
+    if density.scaffold_share > NOTABLE_SHARE and not sequences.shares:
+        odd = listing((f"{own.place} ({own.density:.2g}×)" for own in density.scaffolds), 5)
+        yield (
+            f"Some scaffolds have an abnormal SNP density: {odd}. Leave out any sex chromosomes "
+            "with --exclude. If mutation rates differ, use --scaffold-rates."
+        )
+    if sampling.scheme == "within" and (sampling.inbreeding or 0) > NOTABLE_INBREEDING:
+        yield (
+            f"The individuals are inbred (F = {sampling.inbreeding:.2f}) or from several "
+            "populations. Inbreeding passes for a small recent size."
+        )

@@ -1,0 +1,269 @@
+"""Puts the findings into a result: its figures, its words and its report."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from coalfit.report import Estimate, Grid, Plot, Result, Section
+from coalfit.report.result import readable
+from coalfit.report.sections import data_section
+from coalfit_smc import plots
+from coalfit_smc.cautions import cautions
+from coalfit_smc.curves import Curve, estimate_of, history_of
+from coalfit_smc.exports import matrix_of, result_files, scaffold_rates
+from coalfit_smc.findings import Findings
+from coalfit_smc.life_history import PARAMETERS
+
+RELATIVE = "cross-coalescence"
+_LISTED_STRETCHES = 15
+_SCHEMES = {
+    "within": "each within one unphased diploid",
+    "all": "among phased haplotypes",
+    "lines": "between inbred lines, with their heterozygous tracts left out",
+}
+
+
+def present(findings: Findings) -> Result:
+    known, populations = findings.observation.known, findings.populations
+    curves = {name: fit.curve for name, fit in populations.items()}
+    described = {name: curve.to_dict("size") for name, curve in curves.items()}
+    if findings.relative:
+        curves[RELATIVE], described[RELATIVE] = (
+            findings.relative,
+            findings.relative.to_dict("relative_rate"),
+        )
+    parameters, best, history = _parameters(findings), next(iter(findings.models), None), None
+    if best:
+        history = best.history
+    elif len(populations) == 1:
+        ((name, fit),) = populations.items()
+        history = history_of(name, fit.curve, fit.traits, known)
+    labels = (
+        {"recombination_rate": "recombination_rate (effective)"} if known.life.is_effective else {}
+    )
+    rows = [[labels.get(name, name), *attrs.astuple(own)] for name, own in parameters.items()]
+    overview = [Grid(["Parameter", "Estimate", "2.5%", "97.5%"], rows)] * bool(rows)
+    return Result(
+        method="smc",
+        headline=_headline(findings),
+        best_model=best.model.name if best else None,
+        models=_models(findings),
+        parameters=parameters,
+        history=history,
+        details={
+            "curves": described,
+            "effective": known.life.is_effective,
+            "populations": {name: _diagnostics(findings, name) for name in populations},
+        },
+        overview=[*overview, _models_table(findings) if best else _sizes_table(findings)],
+        sections=list(_sections(findings)),
+        files=result_files(findings, curves),
+        warnings=list(cautions(findings)),
+    )
+
+
+def _quantity(findings: Findings) -> str:
+    return "effective size" if findings.observation.known.life.is_effective else "size"
+
+
+def _round(value: float) -> str:
+    return readable(float(f"{value:.2g}"))
+
+
+def _headline(findings: Findings) -> str:
+    if findings.models:
+        verb = "fits best" if len(findings.models) > 1 else "was fitted"
+        return f"{findings.models[0].model.name} {verb}."
+    if findings.split:
+        return (
+            f"The cross-coalescence rate of {' and '.join(findings.populations)} passes a half "
+            f"{_round(findings.split.estimate)} generations ago."
+        )
+    sentences = []
+    for name, fit in findings.populations.items():
+        subject = f"The {_quantity(findings)}" + f" of {name}" * (len(findings.fits) > 1)
+        if not fit.curve.informed:
+            sentences.append(f"{subject} is not informed at any one time.")
+            continue
+        sizes, (first, last) = fit.curve.values[0, fit.curve.is_informed], fit.curve.informed
+        sentences.append(
+            f"{subject} ranged from {_round(sizes.min())} to {_round(sizes.max())} between "
+            f"{_round(first)} and {_round(last)} generations ago, the time that the data inform."
+        )
+    return " ".join(sentences)
+
+
+def _parameters(findings: Findings) -> dict[str, Estimate]:
+    if findings.models:
+        return dict(findings.models[0].estimates)
+    parameters = {"split_time": findings.split} if findings.split else {}
+    if name := PARAMETERS.get(findings.observation.known.life.estimate):
+        values = {p: getattr(fit.traits, name) for p, fit in findings.populations.items()}
+        parameters[name] = estimate_of(np.mean(list(values.values()), axis=0))
+        if len(values) > 1:
+            parameters |= {f"{name}_{p}": estimate_of(own) for p, own in values.items()}
+    return parameters
+
+
+def _models(findings: Findings) -> dict[str, dict[str, float]]:
+    """Log-likelihoods are weighted for linkage, and count from the free curve's."""
+    odds = [np.exp((findings.models[0].claic - fit.claic) / 2) for fit in findings.models]
+    return {
+        fit.model.name: {
+            "probability": float(own / sum(odds)),
+            "log_likelihood": -float(fit.shortfall),
+            "fit_p_value": fit.fit_p_value,
+        }
+        for fit, own in zip(findings.models, odds, strict=True)
+    }
+
+
+def _models_table(findings: Findings) -> Grid:
+    rows = [[name, *figures.values()] for name, figures in _models(findings).items()]
+    return Grid(["Model", "Weight", "Log-likelihood, from the free curve's", "Fit p-value"], rows)
+
+
+def _sizes_table(findings: Findings) -> Grid:
+    """At round times within the informed range."""
+    years, rows = findings.observation.known.generation_time, []
+    for name, fit in findings.populations.items():
+        curve, (first, last) = fit.curve, fit.curve.informed or (0, 0)
+        columns = np.array([curve.values[0], *curve.band])
+        for time in (lead * 10**power for power in range(10) for lead in (1, 3)):
+            if first <= time <= last:
+                state = np.searchsorted(curve.times, time, side="right") - 1
+                times = [time, round(time * years)] if years else [time]
+                rows.append([name] * (len(findings.fits) > 1) + times + columns[:, state].tolist())
+    header = (
+        ["Population"] * (len(findings.fits) > 1) + ["Generations ago"] + ["Years"] * bool(years)
+    )
+    return Grid([*header, _quantity(findings).capitalize(), "2.5%", "97.5%"], rows)
+
+
+def _diagnostics(findings: Findings, name: str) -> dict[str, Any]:
+    fit, sequences = findings.fits[name], findings.observation.sequences
+    counts, informed = fit.moves.sum(axis=0), fit.curve.is_informed
+    figures = {
+        "pairs": findings.observation.evidence[name].pairs,
+        "likelihood_weight": fit.top.weight,
+        "rho_over_theta": findings.ratio(fit),
+        "empty_cells": float((counts[np.ix_(informed, informed)] < 1).mean())
+        if informed.any()
+        else 1.0,
+    }
+    if sequences:
+        density = findings.densities[name]
+        figures |= {
+            "heterozygosity": sequences.paired.diversity[name].mean,
+            "inbreeding": sequences.paired.samplings[name].inbreeding,
+            "share_in_runs_of_homozygosity": float(density.run_share),
+            "share_in_dense_stretches": float(density.dense_share),
+        }
+    return figures
+
+
+def _sections(findings: Findings) -> Iterator[Section]:
+    yield Section("Size through time", list(_history_parts(findings)))
+    matrices = {name: (fit.curve, *matrix_of(fit)) for name, fit in findings.fits.items()}
+    empty = ", ".join(
+        f"{_diagnostics(findings, name)['empty_cells']:.0%}" for name in findings.populations
+    )
+    caption = (
+        "Moves between bins of coalescence time along the genome. White cells are empty, with "
+        f"less than one move: {empty} of those within the informed range. Many empty or variable "
+        "cells mean too few data for those times, or a very strong change of size."
+    )
+    yield Section(
+        "The transition matrix",
+        [Plot("transitions", caption, lambda f: plots.draw_matrices(f, matrices))],
+    )
+    if findings.densities:
+        yield Section("Along the genome", list(_genome_parts(findings)))
+    yield data_section(list(_remarks(findings)), findings.observation.tally)
+
+
+def _history_parts(findings: Findings) -> Iterator[str | Plot]:
+    known = findings.observation.known
+    curves: dict[str, Curve] = {name: fit.curve for name, fit in findings.populations.items()}
+    if findings.models:
+        curves = {"free curve": next(iter(curves.values()))} | {
+            m.model.name: m.curve for m in findings.models
+        }
+    draw = functools.partial(plots.draw_curves, years=known.generation_time)
+    source = (
+        f"{findings.replicates:,} bootstrap refits"
+        if findings.replicates
+        else "the scatter between regions"
+    )
+    sizes = [overlay for overlay in findings.overlays if not overlay.is_relative]
+    yield Plot(
+        "sizes",
+        f"The estimate and its 95% band, from {source} and the doubt that smoothing leaves. Grey "
+        "times are not informed by the data.",
+        lambda figure: draw(figure, curves, sizes, _quantity(findings)),
+    )
+    if known.life.is_effective:
+        yield (
+            "No selfing or dormancy was given, so the sizes and the recombination rate are "
+            "effective ones, which absorb any."
+        )
+    yield "The bands take the given rates as exact, and each population as unstructured."
+    if relative := findings.relative:
+        others = [overlay for overlay in findings.overlays if overlay.is_relative]
+        yield Plot(
+            RELATIVE,
+            "The coalescence rate across the populations, over their own mean: 0 while they are "
+            "apart, and 1 while they are one. Later gene flow makes the split look younger.",
+            lambda figure: draw(
+                figure,
+                {"coalfit": relative},
+                others,
+                "relative cross-coalescence rate",
+                relative=True,
+            ),
+        )
+
+
+def _genome_parts(findings: Findings) -> Iterator[str | Grid | Plot]:
+    windows = {name: density.windows for name, density in findings.densities.items()}
+    yield Plot(
+        "density",
+        "The density of differences, over all pairs.",
+        lambda f: plots.draw_density(f, windows),
+    )
+    for kind, title in (
+        ("runs", "long runs of homozygosity"),
+        ("dense", "stretches of abnormal SNP density"),
+    ):
+        found = [own for density in findings.densities.values() for own in getattr(density, kind)]
+        yield f"There are {len(found) or 'no'} {title}" + (". The longest are:" if found else ".")
+        if found:
+            longest = sorted(found, key=lambda own: -own.bases)[:_LISTED_STRETCHES]
+            yield Grid(["Pair", "Place", "Called bases", "Relative density"], longest)
+    if scaffolds := scaffold_rates(findings):
+        yield scaffolds
+    if decoded := findings.decoded:
+        curve = next(iter(findings.fits.values())).curve
+        caption = (
+            "The start of decoded.tsv: the posterior mean and 95% interval of the coalescence time."
+        )
+        yield Plot("decoded", caption, lambda figure: plots.draw_decoded(figure, decoded, curve))
+
+
+def _remarks(findings: Findings) -> Iterator[str]:
+    sequences = findings.observation.sequences
+    if sequences is None:
+        yield "Moves were counted on genealogies, which the bands take to be the true ones."
+        return
+    for name, sampling in sequences.paired.samplings.items():
+        pairs = f"{len(sampling.pairs)} pair" + "s" * (len(sampling.pairs) > 1)
+        yield (
+            f"{name}: {pairs}, {_SCHEMES[sampling.scheme]}, differing at "
+            f"{1000 * sequences.paired.diversity[name].mean:.3g} bases per kb."
+        )
+    yield f"The HMM has {len(sequences.edges)} states and steps of {sequences.layout.step:,} bases."
