@@ -104,7 +104,7 @@ def recovery(arguments) -> None:
 if __name__ == "__main__":
     parts = {"distances": distances, "recovery": recovery}
     parser = part_parser(__doc__, parts)
-    parser.add_argument("--loci", type=int, default=1000)
+    parser.add_argument("--loci", type=int, default=400)
     parser.add_argument("--replicates", type=int, default=100)
     parser.add_argument("--likelihood", action="append")
     parser.add_argument("--effective-samples", type=int, default=100)

@@ -37,7 +37,7 @@ def analyse(options: Mssmc, data: Data, models: Sequence[Model], run: Run) -> Re
     for model in models:
         check_model(model, run)
     with threadpool_limits(1):  # The result must not depend on the number of cores.
-        likelihood = observe(options, data, run)
+        likelihood = observe(options, data, models, run)
         sequence, mapped = likelihood.sequence, options.recombination_map is not None
         models = [prepare(model, sequence, mapped, run) for model in models]
         warn_of_unequal_rates(models, run, ["recombination_rate"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -10,7 +11,10 @@ import numpy as np
 
 from coalfit.data import Data, Genealogies, Region
 from coalfit.data.convert import level_name
+from coalfit.data.genealogies import CLOCKS
 from coalfit.errors import CoalfitError
+from coalfit.model import Model
+from coalfit.options import flag_name
 from coalfit.run import Run
 from coalfit_mssmc.likelihood import Likelihood
 from coalfit_waiting.kernels.local_trees import TOPOLOGY, TREE
@@ -26,12 +30,13 @@ _MOST_GRID_POINTS = 200
 _LEAST_CHANGES_TO_JUDGE = 50
 
 
-def observe(options: Mssmc, data: Data, run: Run) -> Likelihood:
+def observe(options: Mssmc, data: Data, models: Sequence[Model], run: Run) -> Likelihood:
     if not isinstance(data, Genealogies):
         raise CoalfitError(
             f"mssmc fits genealogies, which cannot be made from {level_name(type(data))}. Infer "
             "an ARG first, and give its .trees files."
         )
+    data = attrs.evolve(data, regions=tuple(_in_generations(own, models) for own in data.regions))
     if options.posterior_samples:
         data = attrs.evolve(data, regions=_grouped(data.regions))
     _require_distinct(data.regions)
@@ -47,6 +52,24 @@ def observe(options: Mssmc, data: Data, run: Run) -> Likelihood:
     _check_grid(sequence, options.gridded, run)
     _check_moves(likelihood, run)
     return likelihood
+
+
+def _in_generations(region: Region, models: Sequence[Model]) -> Region:
+    """Times that count mutations or crossovers per base are divided by that rate."""
+    samples = list(region.samples)
+    for index, ts in enumerate(samples):
+        for name in (name for name, units in CLOCKS.items() if units == ts.time_units):
+            rate, *others = {model.prior.constants.get(name) for model in models}
+            if others or not rate:
+                raise CoalfitError(
+                    f"{region.name} counts time in {ts.time_units}. Give {flag_name(name)}, as "
+                    "one number, to turn that into generations."
+                )
+            tables = ts.dump_tables()
+            tables.mutations.clear()
+            tables.nodes.time, tables.time_units = ts.nodes_time / rate, "generations"
+            samples[index] = tables.tree_sequence()
+    return attrs.evolve(region, samples=tuple(samples))
 
 
 def _grouped(regions: tuple[Region, ...]) -> tuple[Region, ...]:

@@ -37,7 +37,7 @@ def draw_lines(figure: Figure, lines: Sequence[Slice], highest: float) -> None:
         axes.fill_between(
             grid, 0, 1, where=~possible, color="0.9", transform=axes.get_xaxis_transform()
         )
-        axes.set(xlabel=line.names[0], ylabel="log-likelihood less its maximum")
+        axes.set(xlabel=line.names[0], ylabel="relative log-likelihood")
         _few_ticks(axes.xaxis)
 
 

@@ -33,9 +33,12 @@ _RECOMBINATION_FLAG = 1 << 17  # msprime.NODE_IS_RE_EVENT, without the time that
 
 
 def read_genealogies(
-    data: Any, recombination_map: str | None = None, **selection: Any
+    data: Any, recombination_map: str | None = None, *, dated: bool = True, **selection: Any
 ) -> GenealogySequence:
-    """Read files, a tree sequence or `Genealogies`. The keywords are those of `load_data`."""
+    """Read files, a tree sequence or `Genealogies`. Other keywords are those of `load_data`.
+
+    Distances alone need not be `dated`, and then times may be in any unit.
+    """
     if selection or not isinstance(data, Genealogies):
         from coalfit.workflows.inputs import load_data
 
@@ -58,7 +61,7 @@ def read_genealogies(
     for region in data.regions:
         own = list(itertools.islice(remaining, len(region.breaks) + 1))
         for ts in region.samples:
-            nodes = tips.nodes(ts, region.name)
+            nodes = tips.nodes(ts, region.name, dated)
             if any(len(extent.kept) for extent in own):
                 rows, changes = read_trees(edges_of(ts), nodes, trees.part(filled))
                 part = _cut(ts.breakpoints(as_array=True), rows, changes, own)

@@ -51,7 +51,7 @@ class WaitingDistances:
         from coalfit_waiting.reading import read_genealogies
 
         assert self.bins is not None, "bind the statistic first"
-        sequence, design = read_genealogies(data), data.design
+        sequence, design = read_genealogies(data, dated=False), data.design
         events = ["recombination"] * self.recombinations + ["tree", "topology"]
         notes = []
         if self.listed:

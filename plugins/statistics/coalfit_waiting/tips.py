@@ -36,10 +36,14 @@ class Tips(NamedTuple):
             )
         return cls(columns, tuple(Sample(p, len(own), age) for (p, age), own in groups.items()))
 
-    def nodes(self, ts: tskit.TreeSequence, name: str) -> np.ndarray:
-        """The tips' nodes in a tree sequence, which must agree with the first on their ages."""
+    def nodes(self, ts: tskit.TreeSequence, name: str, dated: bool) -> np.ndarray:
+        """The tips' nodes in a tree sequence, which must agree with the first on their ages.
+
+        Its times must be in generations if it is to be `dated`, or if a sample is ancient.
+        """
         ages = [sample.age for sample in self.samples for _ in range(sample.haplotypes)]
-        if ts.time_units not in ("generations", tskit.TIME_UNITS_UNKNOWN, "ticks"):
+        generations = ts.time_units in ("generations", tskit.TIME_UNITS_UNKNOWN, "ticks")
+        if (dated or any(ages)) and not generations:
             raise CoalfitError(
                 f'{name} gives its times in the units "{ts.time_units}". Date it in generations.'
             )

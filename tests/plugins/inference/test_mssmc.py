@@ -107,7 +107,7 @@ def test_each_likelihood_equals_its_definition():
 def test_the_chains_sample_the_posterior_up_to_its_edge(tmp_path):
     """Against a grid, with few data so that priors count, and an edge that is curved in the search.
 
-    With 1,500 effective samples a quantile's level is good to 0.013, so 0.045 is 3.5 deviations.
+    With 1,200 effective samples the median's level is good to 0.014, and each bound's to 0.005.
     Catches a wrong Jacobian, a lost prior, a wrong proposal ratio and a wall that cuts too much.
     """
     text = "time_units: generations\nparameters: {N: 'gamma(4, 2000)', T: 'gamma(3, 8000)'}\n"
@@ -115,7 +115,7 @@ def test_the_chains_sample_the_posterior_up_to_its_edge(tmp_path):
     text += "{name: A, ancestors: [X]}, {name: B, ancestors: [X]}]"
     data = simulate(4, 1, SpeciesTree.from_newick("(A:2e4,B:2e4);", 1e4), each=1)
     times = np.array([region.samples[0].max_root_time for region in data.regions])
-    options = {"recombination_rate": 1e-15, "calibrate": False, "effective_samples": 1500}
+    options = {"recombination_rate": 1e-15, "calibrate": False, "effective_samples": 1200}
     fit = infer(data, write(tmp_path / "m.yaml", text), grid=0, starts=1, jobs=1, **options)
     size, split = np.meshgrid(np.linspace(1, 5e4, 800), np.linspace(1, times.min(), 800))
     density = np.exp(-(times.sum() - 4 * split) / (2 * size)) / size**4
@@ -238,11 +238,23 @@ def test_short_chains_and_tight_ranges_are_reported(three_species):
         assert any(warning in own for own in fit.warnings)
 
 
-def rescaled(data, change):
+def rescaled(data, change, units="generations"):
     tables = data.regions[0].samples[0].dump_tables()
-    tables.nodes.time = change(tables.nodes.time)
+    tables.nodes.time, tables.time_units = change(tables.nodes.time), units
     tables.sort()
     return tables.tree_sequence()
+
+
+def test_times_in_mutations_need_the_mutation_rate(three_species):
+    """Their distances need nothing."""
+    clocked = rescaled(three_species, lambda time: time * 2e-8, "mutations per base")
+    plain = infer(three_species.regions[0].samples[0], **FAST).models["three-species"]
+    assert infer(clocked, mutation_rate=2e-8, **FAST).models["three-species"] == pytest.approx(
+        plain
+    )
+    with pytest.raises(CoalfitError, match="Give --mutation-rate"):
+        infer(clocked)
+    assert coalfit.stat("waiting-distances", clocked).values[0].sum() == clocked.num_trees
 
 
 def test_what_cannot_be_fitted_is_refused(three_species, tmp_path):
