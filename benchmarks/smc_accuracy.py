@@ -1,6 +1,6 @@
 """How well `coalfit infer smc` recovers the truth.
 
-peers      five scenarios × five seeds of 100 Mb, beside psmc and MSMC2 (needs --work)
+peers      five scenarios × five seeds of 100 Mb, beside psmc and MSMC2
 mild       the same at a twofold change, where smoothing could hide it
 selfing    selfing of 0.9, with 30% of the genome masked
 shortfall  the recombination rate, at ρ/θ from 0.1 to 5
@@ -8,21 +8,17 @@ model      a bottleneck's parameters, with --model
 split      the split time of two populations
 """
 
-import tempfile
 from pathlib import Path
 
+import msprime
+import numpy as np
+
+import coalfit
 import common
-
-common.use_one_thread()
-
-import msprime  # noqa: E402
-import numpy as np  # noqa: E402
-
-import coalfit  # noqa: E402
-import smc_cases as cases  # noqa: E402
-from coalfit.data import Variants  # noqa: E402
-from coalfit.data.convert import convert  # noqa: E402
-from coalfit_smc.curve_files import read_overlays  # noqa: E402
+import smc_cases as cases
+from coalfit.data import Variants
+from coalfit.data.convert import convert
+from coalfit_smc.curve_files import read_overlays
 
 SEEDS = range(1, 6)
 
@@ -156,14 +152,5 @@ def _print(header: list[str], rows: list[list]) -> None:
     common.print_table(header, ([row[0], *(f"{cell:.3f}" for cell in row[1:])] for row in rows))
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (peers, mild, selfing, shortfall, model, split)}
-    parser = common.part_parser(__doc__, parts)
-    parser.add_argument("--work", type=Path, help="Keep genomes and the peers' fits here.")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        parts[arguments.part](arguments.work or Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    cases.run_part(__doc__, peers, mild, selfing, shortfall, model, split)

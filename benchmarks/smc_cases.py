@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -163,3 +163,12 @@ def score(result: Result, graph: demes.Graph) -> tuple[float, float]:
     state, truth = np.searchsorted(curve["time"], times, side="right") - 1, true_sizes(graph, times)
     covered = (np.array(curve["low"])[state] <= truth) & (truth <= np.array(curve["high"])[state])
     return size_error(curve["time"], curve["size"], graph), float(covered.mean())
+
+
+def run_part(description: str, *parts: Callable[[Path], None]) -> None:
+    """The command line of a script whose parts work in a folder."""
+    parser = common.part_parser(description, (part.__name__ for part in parts))
+    parser.add_argument("--work", type=Path, help="Keep genomes and the peers' fits here.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        next(p for p in parts if p.__name__ == arguments.part)(arguments.work or Path(folder))

@@ -100,7 +100,7 @@ def _survey(
     middle, upper = np.quantile(relative[enough], [0.5, 0.75]) if enough.any() else (1, 1)
     bar = max(middle, 0.5) * max((upper / max(middle, 0.05)) ** 6, _LEAST_EXCESS)
     dense = relative > bar + 3 * np.sqrt(bar / np.maximum(expected, 20))
-    contig = genome.contig_at(layout.start[starts])
+    contig, outbred = genome.contig_at(layout.start[starts]), relative > 2 * _RUN_DENSITY
     scaffolds = [
         Stretch(
             "",
@@ -108,7 +108,7 @@ def _survey(
             round(expected[contig == index].sum() / usual * layout.step),
             mean,
         )
-        for index, mean in _odd_scaffolds(contig[enough], relative[enough])
+        for index, mean in _odd_scaffolds(contig[outbred], relative[outbred])
     ]
     bases = called.sum() * layout.step
     return Density(

@@ -75,7 +75,11 @@ def summarise(statistic: Transitions, data: Any) -> Summary:
 
         lineages = Lineages.of(data, statistic)
         counts = lineages.count_moves(edges)
-        facts = {"time_units": lineages.time_units, "sets": list(map(len, lineages.sets.values()))}
+        facts = {
+            "time_units": lineages.time_units,
+            "sets": list(map(len, lineages.sets.values())),
+            "lineages": [len(sets[0]) for sets in lineages.sets.values()],
+        }
         whole = summary(
             list(lineages.sets), counts.sum(axis=0), settings_of(statistic) | facts, lineages.design
         )
