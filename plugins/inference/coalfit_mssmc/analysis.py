@@ -17,6 +17,7 @@ from coalfit.run.checks import warn_of_unequal_rates
 from coalfit_mssmc.adequacy import compare_distances
 from coalfit_mssmc.climbing import find_summit
 from coalfit_mssmc.dependence import variance_factor
+from coalfit_mssmc.edge import oldest_splits
 from coalfit_mssmc.findings import Findings, Fit
 from coalfit_mssmc.observation import observe
 from coalfit_mssmc.preparation import check_model, prepare
@@ -60,10 +61,12 @@ def analyse(options: Mssmc, data: Data, models: Sequence[Model], run: Run) -> Re
         best = min(fits, key=lambda fit: fit.aic(1 / power))
         posterior, slices = _explore(options, best, power, run)
         history = best.model.draw(best.values.tolist())
+        edge = oldest_splits(best.surface, best.summit.x) if posterior else best.summit.x
         findings = Findings(
             fits=fits,
             best=best,
             history=history,
+            edge=best.surface.space.values(edge[None])[0],
             variance_factor=factor,
             calibrated=options.calibrate,
             posterior=posterior,

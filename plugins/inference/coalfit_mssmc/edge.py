@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from coalfit.toolkit.steps import Walls, damped_step, valid_step
-from coalfit_mssmc.surface import Neighbours, Surface
+from coalfit_mssmc.surface import Neighbours, Point, Surface
 
 _INSIDE = 1e-9
 """The slack that is kept, so that rounding leaves a point on the right side of the edge."""
-_MOST_CORRECTIONS = 12
+_MOST_CORRECTIONS, _ROUNDS = 12, 4
 
 
 def step_within(
@@ -35,7 +37,7 @@ def moved(surface: Surface, x: np.ndarray, step: np.ndarray) -> np.ndarray:
     return np.clip(x + step, surface.space.lower, surface.space.upper)
 
 
-def reduce_errors(
+def _reduce_errors(
     surface: Surface, x: np.ndarray, errors: np.ndarray, slopes: np.ndarray, near: Neighbours
 ) -> np.ndarray:
     """A step of Gauss and Newton that keeps the order of the times; x itself if none is valid."""
@@ -56,7 +58,22 @@ def to_edge(surface: Surface, x: np.ndarray, near: Neighbours | None = None) -> 
         own = near or surface.neighbours(x)
         slack = point.slack[np.isfinite(own.centre.slack)]
         slopes, tight = own.slopes(lambda point: point.slack)[1], slack < 2 * _INSIDE
-        x, before = reduce_errors(surface, x, slack[tight] - 2 * _INSIDE, slopes[tight], own), x
+        x, before = _reduce_errors(surface, x, slack[tight] - 2 * _INSIDE, slopes[tight], own), x
         if np.abs(x - before).max() < _INSIDE / 10:
             break
     return x
+
+
+def approach(surface: Surface, x: np.ndarray, errors: Callable[[Point], np.ndarray]) -> np.ndarray:
+    """Bring the finite errors as near to 0 as the model lets them come."""
+    for _ in range(_ROUNDS):
+        near = surface.neighbours(x)
+        x, before = _reduce_errors(surface, x, *near.slopes(errors), near), x
+        if np.abs(x - before).max() < 0.01:
+            break
+    return x
+
+
+def oldest_splits(surface: Surface, x: np.ndarray) -> np.ndarray:
+    """The point near x at which each split is as old as the genealogies and the model allow."""
+    return to_edge(surface, approach(surface, x, lambda point: point.slack))

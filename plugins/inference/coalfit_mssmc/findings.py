@@ -18,6 +18,9 @@ from coalfit_mssmc.sampling import Posterior
 from coalfit_mssmc.slices import Slice
 from coalfit_mssmc.surface import Surface
 
+_REACH = 0.1
+"""An interval presses on an edge that is within this share of its width."""
+
 
 class Fit(NamedTuple):
     """One model at its maximum."""
@@ -54,6 +57,8 @@ class Findings:
     best: Fit
     history: Draw
     """At the maximum."""
+    edge: np.ndarray
+    """The parameters' values with each split as old as it can be."""
     variance_factor: float
     calibrated: bool
     posterior: Posterior | None
@@ -78,11 +83,16 @@ class Findings:
 
     @property
     def estimates(self) -> dict[str, Estimate]:
-        """Posterior medians, and central intervals.
+        """Posterior medians, and central intervals that reach any edge on which they press.
 
-        The quantile's definition is the one whose expected coverage is exact for few draws.
+        A split's posterior is highest at the edge, and a central interval would leave out its most
+        likely values. Weibull's quantiles are those whose expected level is exact for few draws.
         """
-        return {
-            name: Estimate(*np.quantile(own, [0.5, 0.025, 0.975], method="weibull").tolist())
-            for name, own in self.draws.items()
-        }
+        estimates = {}
+        for name, own in self.draws.items():
+            median, low, high = np.quantile(own, [0.5, 0.025, 0.975], method="weibull").tolist()
+            edge, reach = float(self.edge[self.best.model.reported[name]]), _REACH * (high - low)
+            if low - reach < edge < high + reach:
+                low, high = min(low, edge), max(high, edge)
+            estimates[name] = Estimate(median, low, high)
+        return estimates

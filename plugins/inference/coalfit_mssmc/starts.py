@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from coalfit.toolkit.space import Space
-from coalfit_mssmc.edge import reduce_errors, to_edge
+from coalfit_mssmc.edge import approach, oldest_splits, to_edge
 from coalfit_mssmc.surface import Point, Surface
 
-_SPARE_STARTS, _ROUNDS = 20, 4
+_SPARE_STARTS = 20
 _SIZE_SPREAD = 0.7
 """The deviation of the log sizes, in all starts but the first."""
 
@@ -31,7 +30,7 @@ def starting_points(surface: Surface, count: int, rng: np.random.Generator) -> l
     for x in candidates:
         if surface.point(x) is None:
             continue
-        x = to_edge(surface, _approach(surface, x, lambda point: point.slack))
+        x = oldest_splits(surface, x)
         point = surface.point(x)
         assert point is not None
         if not point.fits:
@@ -40,7 +39,7 @@ def starting_points(surface: Surface, count: int, rng: np.random.Generator) -> l
             continue
         noise = rng.normal(0, _SIZE_SPREAD * bool(fitting), len(point.species.rate) + 1)
         aim = functools.partial(_errors, target=_rough_rates(surface, point) + noise)
-        fitting.append(max(x, to_edge(surface, _approach(surface, x, aim)), key=surface.height))
+        fitting.append(max(x, to_edge(surface, approach(surface, x, aim)), key=surface.height))
         if len(fitting) == count:
             break
     return fitting or [nearest]
@@ -48,16 +47,6 @@ def starting_points(surface: Surface, count: int, rng: np.random.Generator) -> l
 
 def _errors(point: Point, target: np.ndarray) -> np.ndarray:
     return np.r_[np.log(np.r_[point.species.rate, point.rate]) - target, point.slack]
-
-
-def _approach(surface: Surface, x: np.ndarray, errors: Callable[[Point], np.ndarray]) -> np.ndarray:
-    """Bring the finite errors as near to 0 as the model lets them come."""
-    for _ in range(_ROUNDS):
-        near = surface.neighbours(x)
-        x, before = reduce_errors(surface, x, *near.slopes(errors), near), x
-        if np.abs(x - before).max() < 0.01:
-            break
-    return x
 
 
 def _rough_rates(surface: Surface, point: Point) -> np.ndarray:

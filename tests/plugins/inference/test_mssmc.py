@@ -123,10 +123,12 @@ def test_the_chains_sample_the_posterior_up_to_its_edge(tmp_path):
     for name, grid in (("N", size), ("T", split)):
         own = fit.parameters[name]
         levels = [
-            density[grid < q].sum() / density.sum() for q in (own.low, own.estimate, own.high)
+            density[grid <= q * 1.000001].sum() / density.sum()
+            for q in (own.low, own.estimate, own.high)
         ]
         assert levels[1] == pytest.approx(0.5, abs=0.045)
-        assert levels[::2] == pytest.approx([0.025, 0.975], abs=0.016)
+        assert levels[::2] == pytest.approx([0.025, 1 if name == "T" else 0.975], abs=0.016)
+    assert fit.parameters["T"].high == pytest.approx(times.min())
     assert fit.details["maximum_likelihood"] == pytest.approx(
         {"N": (times - times.min()).mean() / 2, "T": times.min()}, rel=0.02
     )
@@ -146,10 +148,8 @@ def test_three_species_are_recovered_from_their_topology(three_species, tmp_path
     assert fit.models["other"]["aic"] > fit.models["topology"]["aic"] + 100
     for name, truth in TRUTH.items():
         own = fit.parameters[name]
-        assert own.low - own.estimate < (truth - own.estimate) / 1.75 < own.high - own.estimate or (
-            name.startswith("T") and own.low < truth <= fit.details["maximum_likelihood"][name]
-        ), name
-        assert own.high - own.low < 0.8 * truth
+        assert own.low - own.estimate < (truth - own.estimate) / 1.75 < own.high - own.estimate
+        assert own.high - own.low < 1.2 * truth, name
     stored = json.loads((tmp_path / "out" / "result.json").read_text())
     assert stored["chains"]["converged"]
     figures = {path.stem for path in (tmp_path / "out" / "figures").iterdir()}
