@@ -5,7 +5,9 @@ genome  one diploid of 3 Gb, with the diversity of an African human
 shapes  inputs unlike those: few bases, many scaffolds, many pairs, high diversity
 """
 
+import functools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,7 +23,7 @@ import smc_cases as cases
 
 
 def command(*arguments: object) -> tuple[float, float]:
-    """CPU seconds, and peak megabytes."""
+    """CPU seconds, and peak megabytes. Linux counts this process's peak too, if it is higher."""
     with tempfile.TemporaryDirectory() as output:
         words = [sys.executable, "-m", "coalfit", "infer", "smc", *map(str, arguments)]
         words += ["--mutation-rate", str(cases.MUTATION_RATE), "--quiet", "-o", output]
@@ -86,11 +88,13 @@ def shapes(work: Path) -> None:
     }
     rows = []
     for name, path in inputs.items():
-        seconds, megabytes = command(path, "--assume-callable")
-        cases.fit(path, assume_callable=True)
-        in_python = common.cpu_seconds(lambda path=path: cases.fit(path, assume_callable=True))
-        rows.append([name, f"{seconds:.1f}", f"{megabytes:.0f}", f"{in_python:.1f}"])
-    common.print_table(["Input", "Command, s", "MB", "Python, warm and with no report, s"], rows)
+        contigs, mask = re.findall(r"ID=(\w+),length=(\d+)", path.read_text()), work / "mask.bed"
+        mask.write_text("".join(f"{contig}\t0\t{length}\n" for contig, length in contigs))
+        seconds, _ = command(path, "--callable", mask)
+        cases.fit(path, callable=mask)
+        in_python = common.cpu_seconds(functools.partial(cases.fit, path, callable=mask))
+        rows.append([name, f"{seconds:.1f}", f"{in_python:.1f}"])
+    common.print_table(["Input", "Command, s", "Python, warm and with no report, s"], rows)
 
 
 if __name__ == "__main__":

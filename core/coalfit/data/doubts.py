@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 DESERT_BASES = "bases assumed callable in very long stretches with no record"
+EMPTY_FRAGMENT_BASES = "bases left out in short contigs with no record"
 FAILED_FILTER = "records that failed a filter"
 UNFINISHED_FILES = "files whose last line has no line end"
 RAREST_COPIES = "copies of the rarest allele at any site"
@@ -14,6 +15,12 @@ def doubts(tally: Mapping[str, int]) -> Iterator[str]:
             f"--assume-callable looks wrong: {bases:,} bases lie in very long stretches with no "
             "record. If those are gaps in the assembly or the calls, they pass for a bottleneck. "
             "Give --callable, or leave them out with --exclude or --region."
+        )
+    if bases := tally.get(EMPTY_FRAGMENT_BASES):
+        yield (
+            f"--assume-callable leaves out {bases:,} bases, in short contigs with no record. If "
+            "they were sequenced and are invariant, the sizes come out too large. Give --callable, "
+            "with a BED that lists all that was sequenced."
         )
     if tally.get(UNFINISHED_FILES):
         yield (

@@ -9,8 +9,8 @@ import numpy as np
 
 from coalfit.data import intervals
 from coalfit.data.bed import Mask, contig_key, parse_regions, read_exclusions, read_mask
-from coalfit.data.deserts import Deserts
-from coalfit.data.doubts import DESERT_BASES
+from coalfit.data.deserts import LEAST_SHARE, Deserts
+from coalfit.data.doubts import DESERT_BASES, EMPTY_FRAGMENT_BASES
 from coalfit.data.variants import MISSING, Block, Variants
 from coalfit.errors import CoalfitError, listing
 
@@ -70,6 +70,13 @@ def callable_blocks(
         yield from (restrict(empty._replace(contig=key)) for key in unseen if key in invariant)
         tally["short contigs with no records, taken as invariant"] = len(invariant)
         unseen = [key for key in unseen if key not in invariant]
+    elif fragments and selection.assume_callable and not selection.region:
+        lengths = {contig_key(contig): size for contig, size in source.contig_lengths.items()}
+        longest = max(lengths.get(key, 0) for key in sites_of)
+        lost = sum(
+            lengths[k] for k in unseen if 0 < lengths.get(k, 0) <= longest and k not in excluded
+        )
+        tally[EMPTY_FRAGMENT_BASES] = lost * (lost > LEAST_SHARE * tally["callable bases"])
     tally["contigs left out for having no records"] = len(unseen)
     known = {*sites_of, *map(contig_key, source.contig_lengths)}
     for reason, mask in {**masks, **({"--exclude": excluded} if excluded else {})}.items():

@@ -33,6 +33,8 @@ class VcfSource:
     states_callable: bool
     populations: Mapping[str, str] = attrs.field(factory=dict)
     ages: Mapping[str, float] = attrs.field(factory=dict)
+    phased_in_sets: frozenset[str] = frozenset()
+    """Those whose phase holds only within short sets (PS), and so counts as unknown."""
 
     @property
     def name(self) -> str:
@@ -57,7 +59,8 @@ class VcfSource:
                 pattern = r"^##contig=<(?=.*?\bID=([^,>]+))(?=.*?\blength=(\d+))"
                 lengths |= {c: int(n) for c, n in re.findall(pattern, reader.raw_header, re.M)}
         ploidies, all_sites = _sniff(paths, names)
-        return cls(tuple(paths), ploidies, lengths, all_sites)
+        in_sets = _phased_in_sets(paths[0])
+        return cls(tuple(paths), ploidies, lengths, all_sites, phased_in_sets=in_sets)
 
     def blocks(
         self, individuals: Sequence[str], tally: Counter[str], ancestral: str | None = None
@@ -76,7 +79,9 @@ class VcfSource:
                     np.array([self.ploidies[name] for name in individuals]),
                 )
                 scanner = _Scanner(reader, path, seen, tally, ancestral)
-                yield from self._blocks_of_file(scanner, layout)
+                whole = np.array([name not in self.phased_in_sets for name in individuals])
+                for block in self._blocks_of_file(scanner, layout):
+                    yield block if whole.all() else block._replace(phased=block.phased & whole)
 
     def _blocks_of_file(self, scanner: _Scanner, layout: Layout) -> Iterator[Block]:
         rows = min(_CALLS_PER_BLOCK // layout.samples + 1, _MOST_ROWS_PER_BLOCK)
@@ -199,6 +204,26 @@ class _Scanner:
             )
 
 
+def _first_records(reader: cyvcf2.VCF, path: str, count: int) -> Iterator[cyvcf2.Variant]:
+    return itertools.islice((r for r in records_of(reader, path) if r.CHROM.strip()), count)
+
+
+def _phased_in_sets(path: str) -> frozenset[str]:
+    """The samples that have several phase sets on one contig, within the first records."""
+    with open_vcf(path) as reader:
+        if "##FORMAT=<ID=PS," not in reader.raw_header:
+            return frozenset()
+        seen = set()
+        for record in _first_records(reader, path, _RECORDS_TO_SNIFF):
+            # Read as text, since cyvcf2's own accessor can crash on a tag of an unexpected type.
+            keys, *calls = (field.split(":") for field in str(record).rstrip().split("\t")[8:])
+            for name, call in zip(reader.samples, calls, strict=True):
+                tag = dict(zip(keys, call, strict=False)).get("PS", ".")
+                seen.add((name.strip(), record.CHROM, tag))
+    counts = Counter((name, contig) for name, contig, tag in seen if tag != ".")
+    return frozenset(name for (name, _), count in counts.items() if count > 1)
+
+
 def _sniff(paths: Sequence[str], names: Sequence[str]) -> tuple[dict[str, int], bool]:
     """Each sample's commonest ploidy, and whether invariant sites have records too."""
     votes = np.zeros((len(names), 256))
@@ -209,8 +234,7 @@ def _sniff(paths: Sequence[str], names: Sequence[str]) -> tuple[dict[str, int], 
             rows = [row[name.strip()] for name in reader.samples]
             earlier, end = records, -1
             try:
-                filled = (record for record in records_of(reader, path) if record.CHROM.strip())
-                for record in itertools.islice(filled, _RECORDS_TO_SNIFF - records):
+                for record in _first_records(reader, path, _RECORDS_TO_SNIFF - records):
                     alleles = record.genotype.array()[:, :-1]
                     # A missing call says little, since many callers write a lone dot.
                     weight = np.where((alleles >= 0).any(axis=1), 1, 1e-6)

@@ -34,17 +34,18 @@ from coalfit_smc.free_curve import FreeCurve
 from coalfit_smc.observation import Observation, observe, with_shorter_steps
 from coalfit_smc.preparation import prepare
 from coalfit_smc.separation import cross_coalescence, split_time
-from coalfit_transitions.genome import Genome
 
 if TYPE_CHECKING:
     from coalfit_smc import Smc
 
 
-def analyse(options: Smc, data: Data | Genome, models: Sequence[Model], run: Run) -> Findings:
+def analyse(options: Smc, data: Data, models: Sequence[Model], run: Run) -> Findings:
     known = prepare(options, models, run)
     overlays = read_overlays(options.overlay, known.mutation_rate)
     observation = observe(options, data, known, bool(models), run)
     run.note_tally(observation.tally)
+    for remark in observation.sequences.paired.remarks if observation.sequences else ():
+        run.note(remark)
     if models and len(observation.ages) > 1:
         raise CoalfitError(
             f"--model fits one population, and the data have {listing(observation.ages)}. Choose "
@@ -67,9 +68,9 @@ def analyse(options: Smc, data: Data | Genome, models: Sequence[Model], run: Run
             fitted = [fit_model(model, options, observation, free, run) for model in models]
     relative = None
     if len(fits) > len(observation.ages):
-        first, second, _ = (fit.curve for fit in fits.values())
+        first, second, across = (fit.curve for fit in fits.values())
         rates = [np.exp(blurred(fit.parameters[:, : len(first.edges)])) for fit in fits.values()]
-        relative = cross_coalescence(first, second, np.array(rates))
+        relative = cross_coalescence([first, second, across], np.array(rates))
     return Findings(
         observation=observation,
         fits=fits,

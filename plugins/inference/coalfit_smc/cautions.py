@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from coalfit.errors import listing
 from coalfit_smc.climbing import LEAST_REGIONS
 from coalfit_smc.findings import CurveFit, Findings
-from coalfit_transitions.pairing import NOTABLE_INBREEDING
 
 NOTABLE_SHARE = 0.02
 LEAST_FIT_P_VALUE = 0.001
+_FULLEST_STEP = 0.6
+_LEAST_SIZE = 10
 
 
 def cautions(findings: Findings) -> Iterator[str]:
@@ -43,6 +44,11 @@ def _of_fit(findings: Findings, fit: CurveFit) -> Iterator[str]:
     life, ratio = findings.observation.known.life, findings.ratio(fit)
     if not fit.curve.informed:
         yield "The data are too few to inform the size at any one time. Give more of the genome."
+    if (fit.curve.values[0] * fit.traits.size_factor[0]).max() < _LEAST_SIZE:
+        yield (
+            f"No size reaches {_LEAST_SIZE}. Check the mutation rate, and that genealogies count "
+            "generations: the trees of ms and scrm need the command line above them."
+        )
     if len(fit.top.point.scores) < LEAST_REGIONS:
         yield "The data are too short to show how far they scatter, so the bands are rough."
     if ratio and ratio > 1 and findings.observation.sequences:
@@ -89,8 +95,26 @@ def _of_sequences(findings: Findings, name: str) -> Iterator[str]:
             f"Some scaffolds have an abnormal SNP density: {odd}. Leave out any sex chromosomes "
             "with --exclude. If mutation rates differ, use --scaffold-rates."
         )
-    if sampling.scheme == "within" and (sampling.inbreeding or 0) > NOTABLE_INBREEDING:
+    if (per_step := density.mean * sequences.layout.step) > _FULLEST_STEP:
         yield (
-            f"The individuals are inbred (F = {sampling.inbreeding:.2f}) or from several "
-            "populations. Inbreeding passes for a small recent size."
+            f"A step of {sequences.layout.step:,} bases holds {per_step:.2g} "
+            "differences on average, too many to follow the genealogy. Use a smaller --bin-size, "
+            "and make any psmcfa with it."
+        )
+    inbreeding = sampling.inbreeding
+    if inbreeding and inbreeding.is_structure and sampling.scheme != "lines":
+        yield (
+            f"The individuals differ more from each other than within themselves (F = "
+            f"{inbreeding.coefficient:.2f}), as those of several populations do. Split them with "
+            "--popmap."
+        )
+    elif sampling.scheme == "within" and inbreeding and inbreeding.is_real:
+        yield (
+            f"The individuals are inbred (F = {inbreeding.coefficient:.2f}), which passes for a "
+            "small recent size. --pairs lines avoids that, at the cost of most of the genome."
+        )
+    elif sampling.scheme == "within" and not inbreeding and findings.observation.known.life.selfs:
+        yield (
+            "One individual's own selfing ancestors make runs of homozygosity, which bias the "
+            "selfing rate and the recent size. Give two or more individuals."
         )

@@ -61,6 +61,7 @@ def decode(bases: int, observation: Observation, fits: Mapping[str, CurveFit]) -
             starts = layout.start[group.segments, None] + np.arange(0, SEGMENT, steps) * layout.step
             ends = np.minimum(starts + steps * layout.step, layout.piece[group.segments, 1:])
             real = np.flatnonzero(starts < ends)
+            real = real[np.argsort(starts.ravel()[real])]
             contig = genome.contig_at(starts.ravel()[real])
             places = [[genome.contigs[c] for c in contig]]
             places += [

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coalfit.data import intervals
 from coalfit_smc.evidence import SequenceEvidence
 from coalfit_smc.observation import Observation, Sequenced
 from coalfit_transitions.tracks import BLOCK, SEGMENT
@@ -30,6 +31,9 @@ class Stretch(NamedTuple):
 class Density(NamedTuple):
     windows: np.ndarray
     """Differences per called base along the genome, over all pairs; NaN where few are called."""
+    mean: float
+    usable: float
+    """The share of the callable bases at which a pair can be compared."""
     runs: Sequence[Stretch]
     run_share: float
     dense: Sequence[Stretch]
@@ -113,6 +117,8 @@ def _survey(
     bases = called.sum() * layout.step
     return Density(
         relative * usual / layout.step,
+        float(-np.log1p(-min(usual, 0.999)) if genome.block else usual) / layout.step,
+        float(bases / len(pairs) / intervals.total_length(genome.callable)),
         sorted(runs, key=lambda run: -run.bases),
         sum(run.bases for run in runs) / bases,
         stretches("", dense, expected, seen, 0),

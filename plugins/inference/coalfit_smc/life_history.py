@@ -65,6 +65,10 @@ class LifeHistory:
         silent = self.selfing_rate is None and self.germination_rate is None
         return silent and self.estimate in ("recombination", "none")
 
+    @property
+    def selfs(self) -> bool:
+        return self.estimate == "selfing" or bool(self.selfing_rate)
+
     def _given(self) -> tuple[float, float, float]:
         return (
             self.recombination_rate or 0.0,

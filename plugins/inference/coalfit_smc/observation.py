@@ -18,7 +18,6 @@ from coalfit_smc.evidence import CountEvidence, Evidence, SequenceEvidence
 from coalfit_smc.preparation import Known
 from coalfit_transitions import DEFAULT_STATES, Transitions
 from coalfit_transitions.comparisons import PairedGenome, step_for
-from coalfit_transitions.genome import Genome
 from coalfit_transitions.hmm import Hmm
 from coalfit_transitions.time_grid import time_grid
 from coalfit_transitions.tracks import BLOCK, Layout
@@ -115,19 +114,15 @@ class Sequenced:
         return evidence
 
 
-def observe(
-    options: Smc, data: Data | Genome, known: Known, for_models: bool, run: Run
-) -> Observation:
+def observe(options: Smc, data: Data, known: Known, for_models: bool, run: Run) -> Observation:
     states = sum(options.pattern or ()) or options.states
     if isinstance(data, Summary) and data.statistic == Transitions.name:
         return _counted(options, data, known, states)
     states = states or (MODEL_STATES if for_models else DEFAULT_STATES)
     if isinstance(data, Genealogies):
         return _counted(options, data, known, states)
-    if options.first_coalescence:
-        raise CoalfitError("--first-coalescence needs genealogies. From sequences, use pairs.")
     rate = _required(known.mutation_rate, "mutation_rate")
-    paired = PairedGenome.of(data, options)
+    paired = PairedGenome.of(data, options, known.life.selfs)
     ages = dict.fromkeys(paired.samplings, 0.0)
     if isinstance(data, Variants):
         ages = {s.population: s.age or 0.0 for s in data.samples([2] * len(ages))}
@@ -140,6 +135,8 @@ def observe(
     edges = time_grid(options.window, states, scale, pairs, max(typical) / min(typical))
     layout = paired.layout(options.bin_size or step_for(max(typical)))
     sequences = Sequenced(paired, layout, edges, rate, options.scaffold_rates)
+    if options.scaffold_rates and not sequences.shares:
+        raise CoalfitError("--scaffold-rates: too few scaffolds are long enough. Leave it out.")
     return Observation(
         evidence=sequences.evidence(run),
         ages=ages,

@@ -125,9 +125,11 @@ def search(
 def profile_ends(evidence: Evidence, top: Position) -> np.ndarray:
     """[end, coordinate]: where each coordinate's profile likelihood has dropped by `DROP`."""
     covariance = np.linalg.inv(top.bend + top.shape.precision)
+    assert isinstance(top.shape, ModelShape)
     ends = [
         _profile_end(evidence, top, index, sign * covariance[index])
-        for index in range(len(top.x))
+        for index, parameter in enumerate(top.shape.space.model.prior.free)
+        if parameter.name != "recombination_rate"  # Its likelihood is as good as Gaussian.
         for sign in (-1, 1)
     ]
     return np.reshape([top.x, *ends], (len(ends) + 1, len(top.x)))

@@ -21,11 +21,6 @@ from coalfit_smc.life_history import PARAMETERS
 
 RELATIVE = "cross-coalescence"
 _LISTED_STRETCHES = 15
-_SCHEMES = {
-    "within": "each within one unphased diploid",
-    "all": "among phased haplotypes",
-    "lines": "between inbred lines, with their heterozygous tracts left out",
-}
 
 
 def present(findings: Findings) -> Result:
@@ -157,10 +152,10 @@ def _diagnostics(findings: Findings, name: str) -> dict[str, Any]:
         else 1.0,
     }
     if sequences:
-        density = findings.densities[name]
+        density, inbreeding = findings.densities[name], sequences.paired.samplings[name].inbreeding
         figures |= {
-            "heterozygosity": sequences.paired.diversity[name].mean,
-            "inbreeding": sequences.paired.samplings[name].inbreeding,
+            "heterozygosity": density.mean,
+            "inbreeding": inbreeding.coefficient if inbreeding else None,
             "share_in_runs_of_homozygosity": float(density.run_share),
             "share_in_dense_stretches": float(density.dense_share),
         }
@@ -174,9 +169,9 @@ def _sections(findings: Findings) -> Iterator[Section]:
         f"{_diagnostics(findings, name)['empty_cells']:.0%}" for name in findings.populations
     )
     caption = (
-        "Moves between bins of coalescence time along the genome. White cells are empty, with "
-        f"less than one move: {empty} of those within the informed range. Many empty or variable "
-        "cells mean too few data for those times, or a very strong change of size."
+        "Moves between bins of coalescence time. Off the diagonal, white cells are "
+        f"empty, with less than one move: {empty} of those in the informed range. Many empty or "
+        "variable cells mean too few data for those times, or a very strong change of size."
     )
     yield Section(
         "The transition matrix",
@@ -260,10 +255,10 @@ def _remarks(findings: Findings) -> Iterator[str]:
     if sequences is None:
         yield "Moves were counted on genealogies, which the bands take to be the true ones."
         return
-    for name, sampling in sequences.paired.samplings.items():
-        pairs = f"{len(sampling.pairs)} pair" + "s" * (len(sampling.pairs) > 1)
+    yield from sequences.paired.remarks
+    for name, density in findings.densities.items():
         yield (
-            f"{name}: {pairs}, {_SCHEMES[sampling.scheme]}, differing at "
-            f"{1000 * sequences.paired.diversity[name].mean:.3g} bases per kb."
+            f"{name}: pairs differ at {1000 * density.mean:.3g} bases per kb, and can be compared "
+            f"at {density.usable:.0%} of the callable bases."
         )
     yield f"The HMM has {len(sequences.edges)} states and steps of {sequences.layout.step:,} bases."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,12 +43,18 @@ class Plan:
     """Scaffolds take its stretches in turn, and start over at its end."""
 
     @property
+    def scaffold_length(self) -> int:
+        return min([self.options.scaffold_length, *self.options.genome_length])
+
+    @property
     def lengths(self) -> list[int]:
-        return sorted(set(self.options.genome_length)) or [DEFAULT_LENGTH]
+        """Those asked for, in whole scaffolds."""
+        wanted, size = self.options.genome_length or [DEFAULT_LENGTH], self.scaffold_length
+        return sorted({round(length / size) * size for length in wanted})
 
     def simulate(self, length: int, rng: np.random.Generator) -> list[Region]:
         """The scaffolds of a genome."""
-        size, regions = min(self.options.scaffold_length, self.lengths[0]), []
+        size, regions = self.scaffold_length, []
         place, demography = (
             self.draw.place(self.design)[0],
             msprime.Demography.from_demes(self.draw.graph),
@@ -130,13 +137,17 @@ def _replicate(plan: Plan, statistic: Transitions, seed: int, number: int) -> li
         [],
     )
     for length in plan.lengths:
-        genealogies = Genealogies(tuple(regions[: round(len(regions) * length / plan.lengths[-1])]))
+        genealogies = Genealogies(tuple(regions[: length // plan.scaffold_length]))
         matrix, curves = statistic.compute(genealogies), {}
         for source, data, method in (
             ("sequences", convert(genealogies, (Variants,)), Smc(pairs="within")),
             ("genealogies", matrix, Smc()),
         ):
-            (fit,) = analyse(method, data, [], run).fits.values()
-            curves[source] = fit.curve.to_dict("size")
+            try:
+                (fit,) = analyse(method, data, [], run).fits.values()
+                curves[source] = fit.curve.to_dict("size")
+            except CoalfitError:  # The genome is too short for any fit.
+                times = matrix.axes["from"]
+                curves[source] = {"time": times, "size": [math.nan] * len(times), "informed": None}
         found.append({"curves": curves, "moves": matrix.values[0].tolist()})
     return found

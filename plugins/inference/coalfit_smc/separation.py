@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from coalfit.report import Estimate
 from coalfit_smc.curves import Curve, estimate_of
 
 
-def cross_coalescence(first: Curve, second: Curve, rates: np.ndarray) -> Curve:
-    """2λ₀₁ / (λ₀₀ + λ₁₁), from the three coalescence rates [comparison, draw, state]."""
-    informed = None
-    if first.informed and second.informed:
-        starts, ends = zip(first.informed, second.informed, strict=True)
-        informed = (min(starts), max(ends))
+def cross_coalescence(curves: Sequence[Curve], rates: np.ndarray) -> Curve:
+    """2λ₀₁ / (λ₀₀ + λ₁₁), from the three curves' coalescence rates [curve, draw, state]."""
+    ends = [time for curve in curves for time in curve.informed or ()]
+    informed = (min(ends), max(ends)) if all(curve.informed for curve in curves[:2]) else None
     values = 2 * rates[2] / (rates[0] + rates[1])
-    return Curve(age=first.age, edges=first.edges, values=values, informed=informed)
+    return Curve(age=curves[0].age, edges=curves[0].edges, values=values, informed=informed)
 
 
 def split_time(relative: Curve) -> Estimate | None:

@@ -31,8 +31,13 @@ if TYPE_CHECKING:
 
 LEAST_DIFFERENCES = 200
 DIFFERENCES_PER_STEP = 0.14
-"""Or recombinations, if they are more. Steps half as long change estimates by under 1%."""
+"""Steps half as long change estimates by under 1%."""
 _PAIRS_SURVEYED = 3
+_SCHEMES = {
+    "within": "within diploids",
+    "all": "among phased haplotypes",
+    "lines": "between inbred lines, with their heterozygous tracts left out",
+}
 
 
 class Comparison(NamedTuple):
@@ -57,15 +62,17 @@ class PairedGenome:
     """One for each population and then, if there are just two and they are phased, one across."""
 
     @classmethod
-    def of(cls, data: Data | Genome, options: TransitionOptions) -> PairedGenome:
-        if isinstance(data, Genome):
-            genome = data
-        elif isinstance(data, Summary):
+    def of(cls, data: Data, options: TransitionOptions, selfs: bool = False) -> PairedGenome:
+        """`selfs` says that pairs between individuals are wanted, even if inbreeding is mild."""
+        refuse_first_coalescence(options)
+        if isinstance(data, Summary):
             genome = genome_of(data, options.bin_size)
         else:
             genome = Genome.read(within_reach(convert(data, (Variants,)), options.max_pairs))
         samplings = {
-            population: sample_population(genome, population, options.pairs, options.max_pairs)
+            population: sample_population(
+                genome, population, options.pairs, options.max_pairs, selfs
+            )
             for population in genome.populations
         }
         comparisons = [Comparison(name, sampling.pairs) for name, sampling in samplings.items()]
@@ -74,6 +81,14 @@ class PairedGenome:
             if across := pairs_across(first, second, options.max_pairs):
                 comparisons.append(Comparison("-".join(samplings), across))
         return cls(genome, samplings, comparisons)
+
+    @property
+    def remarks(self) -> list[str]:
+        """How each population was paired."""
+        return [
+            f"{name}: {len(own.pairs)} pair{'s' * (len(own.pairs) > 1)} {_SCHEMES[own.scheme]}."
+            for name, own in self.samplings.items()
+        ]
 
     def differences(self, pairs: Sequence[Pair]) -> Iterator[Differences]:
         return (differences_of(self.genome, pair) for pair in pairs)
@@ -91,15 +106,24 @@ class PairedGenome:
         for name, pairs in self.comparisons:
             own = list(self.differences(pairs[:: -(-len(pairs) // _PAIRS_SURVEYED)]))
             counts = [len(pair.positions) for pair in own]
-            if max(counts) < LEAST_DIFFERENCES:
-                raise CoalfitError(
-                    f'A pair of "{name}" in {self.genome.name} differs at only {max(counts):,} '
-                    f"sites, and the HMM needs {LEAST_DIFFERENCES} or more. Give more sequence "
-                    "or, if these are inbred lines, two or more of them."
-                )
+            require_differences(own, f'"{name}" in {self.genome.name}')
             bases = sum(intervals.total_length(pair.callable) * pair.visible for pair in own)
             found[name] = Diversity(sum(counts) / bases, typical_divergence(own))
         return found
+
+
+def refuse_first_coalescence(options: TransitionOptions) -> None:
+    if options.first_coalescence:
+        raise CoalfitError("--first-coalescence needs genealogies. From sequences, use pairs.")
+
+
+def require_differences(pairs: Sequence[Differences], source: str) -> None:
+    if (most := max(len(pair.positions) for pair in pairs)) < LEAST_DIFFERENCES:
+        raise CoalfitError(
+            f"A pair of {source} differs at only {most:,} sites, and the HMM needs "
+            f"{LEAST_DIFFERENCES} or more. Give more sequence or, if these are inbred lines, two "
+            "or more of them."
+        )
 
 
 def typical_divergence(pairs: Sequence[Differences]) -> float:

@@ -12,6 +12,9 @@ from coalfit.errors import CoalfitError
 from coalfit_transitions.pairing import Differences
 from coalfit_transitions.tracks import SEGMENT, Layout
 
+_LEAST_OUTBRED = 0.75
+"""Heterozygosity, over that expected from the allele counts."""
+
 
 @functools.lru_cache(maxsize=1)
 def _axis(design: Design) -> tuple[np.ndarray, np.ndarray]:
@@ -52,3 +55,16 @@ def pairs_of_loci(loci: Loci) -> dict[str, list[Differences]]:
         for name, count, end in zip(design.populations, counts, ends, strict=True)
         if count
     }
+
+
+def refuse_inbred_loci(loci: Loci) -> None:
+    """Simulated diploids are outbred, and observed ones must be like them."""
+    for copies, sample in zip(loci.counts.astype(float), loci.design.samples, strict=True):
+        n, pairs = sample.haplotypes, pairs_of_loci(loci).get(sample.population, [])
+        expected = (2 * copies * (n - copies)).sum() / max(n * (n - 1), 1)
+        if pairs and np.mean([len(pair.positions) for pair in pairs]) < _LEAST_OUTBRED * expected:
+            raise CoalfitError(
+                f'The individuals of "{sample.population}" are inbred or from several populations, '
+                "which transitions would take for a small size. Split them with --popmap, give "
+                "inbred lines as haploids, or use coalfit infer smc."
+            )

@@ -60,7 +60,7 @@ class Lineages:
             if len(own) > 1:
                 sets[name] = [own] if first_coalescence else evenly_paired(own)[:count]
         if (
-            len(members) == 2
+            len(members) == len(sets) == 2
             and not first_coalescence
             and len({s.age for s in design.samples}) == 1
         ):

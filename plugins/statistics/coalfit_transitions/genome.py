@@ -10,10 +10,13 @@ import attrs
 import numpy as np
 
 from coalfit.data import Variants, intervals
+from coalfit.data.doubts import EMPTY_FRAGMENT_BASES
 from coalfit.data.masking import callable_blocks, require_located_bases
 from coalfit.errors import CoalfitError
 
 MAX_CALLS = 4_000_000_000
+LEAST_SITES_TO_AN_END = 40
+"""In a typical contig that ends at its last site."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -59,6 +62,9 @@ class Genome:
                     )
         require_located_bases(variants, tally)
         callable, positions, genotypes, phased = map(np.concatenate, zip(*parts, strict=True))
+        _refuse_biased_fragments(
+            variants.source.name, np.array(offsets), callable, positions, tally
+        )
         gaps = genotypes[(genotypes < 0).any(axis=1)]
         varying = ((gaps == 0).any(axis=1) & (gaps == 1).any(axis=1)).sum()
         return cls(
@@ -89,3 +95,28 @@ class Genome:
         index = int(self.contig_at(np.array(start)))
         offset = self.offsets[index]
         return f"{self.contigs[index]}:{start - offset + 1}-{stop - offset}"
+
+
+def _refuse_biased_fragments(
+    name: str, offsets: np.ndarray, callable: np.ndarray, positions: np.ndarray, tally: Counter[str]
+) -> None:
+    """Short contigs that lack their invariant parts lack the recent coalescences."""
+    if bases := tally[EMPTY_FRAGMENT_BASES]:
+        raise CoalfitError(
+            f"{name} has short contigs with no record, of {bases:,} bases in all. If they were "
+            "sequenced, leaving them out would pass for recent growth. Give --callable, with a BED "
+            "that lists all that was sequenced."
+        )
+    ends = np.r_[offsets[1:], intervals.OPEN_END]
+    last = callable[np.searchsorted(callable[:, 0], ends) - 1, 1]
+    sites = np.diff(np.searchsorted(positions, np.r_[offsets, intervals.OPEN_END]))
+    bases = np.diff(intervals.length_before(callable, np.r_[offsets, intervals.OPEN_END]))
+    cut_short = (np.r_[positions, -1][np.searchsorted(positions, last - 1)] == last - 1) & (
+        sites < LEAST_SITES_TO_AN_END
+    )
+    if bases[cut_short].sum() > bases.sum() / 4:
+        raise CoalfitError(
+            f"Many contigs of {name} have under {LEAST_SITES_TO_AN_END} sites and end at the last "
+            "one. Their missing ends would pass for recent growth. Give a VCF with --callable, or "
+            "only the long contigs."
+        )

@@ -12,13 +12,12 @@ import numpy as np
 from coalfit.data import Variants, intervals
 from coalfit.errors import CoalfitError
 from coalfit_transitions.genome import Genome
+from coalfit_transitions.inbreeding import Inbreeding, measure_inbreeding
 
 LINES_INBREEDING = 0.5
 """The inbreeding coefficient above which individuals count as inbred lines."""
-NOTABLE_INBREEDING = 0.15
 LEAST_PHASED_SHARE = 0.8
-_TRACT_GAPS = 5
-"""A line's heterozygous tract reaches this many mean gaps between differences past each site."""
+_CORE_SITES, _MARGIN_GAPS = 10, 100
 
 
 class Haplotype(NamedTuple):
@@ -55,7 +54,7 @@ class Sampling:
     scheme: str
     haplotypes: Sequence[Haplotype]
     pairs: Sequence[Pair]
-    inbreeding: float | None
+    inbreeding: Inbreeding | None
 
 
 def within_reach(variants: Variants, most_pairs: int) -> Variants:
@@ -70,14 +69,27 @@ def within_reach(variants: Variants, most_pairs: int) -> Variants:
     return attrs.evolve(variants, populations=populations)
 
 
-def sample_population(genome: Genome, population: str, scheme: str, most_pairs: int) -> Sampling:
+def sample_population(
+    genome: Genome, population: str, scheme: str, most_pairs: int, selfs: bool = False
+) -> Sampling:
     """Pair a population's haplotypes by a scheme: within, all, lines, or whichever suits (auto)."""
     members = genome.populations[population]
-    inbreeding = _inbreeding(genome, members)
+    inbreeding = measure_inbreeding(genome, members)
     phased = all(_phased_share(genome, member) >= LEAST_PHASED_SHARE for member in members)
     if scheme == "auto":
-        inbred = inbreeding is not None and inbreeding > LINES_INBREEDING
-        scheme = "lines" if inbred else "all" if phased else "within"
+        scheme = "all" if phased else "within"
+        strong = inbreeding is not None and inbreeding.coefficient > LINES_INBREEDING
+        if inbreeding and inbreeding.is_real and (strong or (selfs and not phased)):
+            scheme = "lines"
+        elif inbreeding and inbreeding.is_structure and strong:
+            raise CoalfitError(
+                f'The individuals of "{population}" in {genome.name} differ far more from each '
+                f"other than within themselves (F = {inbreeding.coefficient:.2f}), all along the "
+                "genome. If they come from several populations, give --popmap. If they are inbred "
+                "lines with many miscalls, give --pairs lines."
+            )
+        elif inbreeding and inbreeding.is_structure:
+            scheme = "within"
     if scheme == "all" and not phased:
         raise CoalfitError(
             f'--pairs all: the genotypes of "{population}" in {genome.name} are not phased. Phase '
@@ -89,7 +101,7 @@ def sample_population(genome: Genome, population: str, scheme: str, most_pairs: 
         pairs = [Pair(Haplotype(n, 0), Haplotype(n, 1)) for n in members if copies[n] == 2]
     else:
         pairs = [Pair(a, b, scheme == "lines") for a, b in evenly_paired(haplotypes)]
-        if (inbreeding or 0) > NOTABLE_INBREEDING:
+        if inbreeding and inbreeding.is_real:
             pairs = [pair for pair in pairs if pair.first.individual != pair.second.individual]
     if not pairs:
         raise CoalfitError(
@@ -127,15 +139,17 @@ def differences_of(genome: Genome, pair: Pair) -> Differences:
     first, second = (_alleles(genome, haplotype) for haplotype in pair[:2])
     unknown = (first < 0) | (second < 0)
     differ = (first != second) & ~unknown
-    dropped = [_stretches_of(genome, unknown)]
+    if genome.lists_all_gaps:
+        dropped = [genome.positions[unknown, None] + np.arange(2)]
+    else:  # A file of variable sites shows missing calls at those alone.
+        dropped = [_stretches(genome.positions, unknown)]
     ambiguous = np.zeros(len(differ), dtype=bool)
     a, b = pair.first.individual, pair.second.individual
     if a != b or genome.ploidies[a] > 2:
         ambiguous = (_unphased(genome, a) | _unphased(genome, b)) & ~unknown
-    if pair.lines:
-        # A line's residual heterozygosity comes in tracts, where its haplotype cannot be told.
-        reach = _TRACT_GAPS * intervals.total_length(genome.callable) // max(differ.sum(), 1)
-        dropped.append(_tracts(genome.positions[ambiguous], reach))
+    if pair.lines and ambiguous.any():
+        sites, bases = differ | ambiguous, intervals.total_length(genome.callable)
+        dropped.append(_tracts(genome.positions[sites], ambiguous[sites], bases))
     callable = genome.callable
     if any(map(len, dropped)):
         callable = intervals.intersect(callable, intervals.complement(intervals.union(*dropped)))
@@ -167,36 +181,24 @@ def _phased_share(genome: Genome, individual: str) -> float:
     return 1 - _unphased(genome, individual).sum() / max(_heterozygous(genome, individual).sum(), 1)
 
 
-def _stretches_of(genome: Genome, marked: np.ndarray) -> np.ndarray:
-    """The bases to drop for missing calls at the marked sites.
-
-    A file of variable sites shows missing calls at those alone. So each stands for the bases that
-    are nearer to it than to any other site.
-    """
+def _stretches(positions: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """The bases that are nearer to a marked site than to any other."""
     index = np.flatnonzero(marked)
-    here = genome.positions[index]
-    if genome.lists_all_gaps:
-        return np.column_stack([here, here + 1])
-    before = genome.positions[np.maximum(index - 1, 0)]
-    after = genome.positions[np.minimum(index + 1, len(marked) - 1)]
+    here, before = positions[index], positions[np.maximum(index - 1, 0)]
+    after = positions[np.minimum(index + 1, len(marked) - 1)]
     return np.column_stack([np.minimum((before + here) // 2 + 1, here), (here + after) // 2 + 1])
 
 
-def _tracts(positions: np.ndarray, reach: int) -> np.ndarray:
-    return np.column_stack([np.maximum(positions - reach, 0), positions + reach + 1])
+def _tracts(positions: np.ndarray, heterozygous: np.ndarray, bases: int) -> np.ndarray:
+    """Where a line's haplotype cannot be told, given all the sites at which two lines may differ.
 
-
-def _inbreeding(genome: Genome, members: Sequence[str]) -> float | None:
-    """1 − (differences within diploids) / (differences between them), where there are two."""
-    firsts = [genome.haplotypes_of(name).start for name in members if genome.ploidies[name] == 2]
-    if len(firsts) < 2:
-        return None
-    thinned = genome.genotypes[:, :: len(genome.positions) // 200_000 + 1]
-    a, b = thinned[firsts], thinned[np.add(firsts, 1)]
-    called = (a >= 0) & (b >= 0)
-    dosage = (a + b) / 2
-    both = called & np.roll(called, 1, axis=0)
-    other = np.roll(dosage, 1, axis=0)
-    within = ((dosage == 0.5) * 0.5 + (other == 0.5) * 0.5)[both].sum()
-    between = (dosage + other - 2 * dosage * other)[both].sum()
-    return float(1 - within / between) if between else None
+    Miscalls are scattered, but a tract's heterozygous sites are both dense and most of those
+    nearby. A wide margin goes too, or the quiet parts of tracts would remain, as a biased sample.
+    """
+    index, gap = np.flatnonzero(heterozygous), bases // len(positions) + 1
+    first, last = index[:-_CORE_SITES], index[_CORE_SITES:]
+    cores = (last - first < 3 * _CORE_SITES) & (
+        positions[last] - positions[first] < 2 * _CORE_SITES * gap
+    )
+    starts, ends = positions[first[cores]], positions[last[cores]]
+    return np.column_stack([np.maximum(starts - _MARGIN_GAPS * gap, 0), ends + _MARGIN_GAPS * gap])

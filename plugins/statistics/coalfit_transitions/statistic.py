@@ -15,8 +15,14 @@ from coalfit.errors import CoalfitError
 from coalfit.flags import Sample
 from coalfit.options import option_fields, settings_of
 from coalfit_transitions import DEFAULT_STATES
-from coalfit_transitions.comparisons import PairedGenome, step_for, typical_divergence
-from coalfit_transitions.from_loci import pairs_of_loci, sequence_layout
+from coalfit_transitions.comparisons import (
+    PairedGenome,
+    refuse_first_coalescence,
+    require_differences,
+    step_for,
+    typical_divergence,
+)
+from coalfit_transitions.from_loci import pairs_of_loci, refuse_inbred_loci, sequence_layout
 from coalfit_transitions.from_trees import Lineages
 from coalfit_transitions.hmm import Hmm, Sequences
 from coalfit_transitions.time_grid import time_grid
@@ -46,12 +52,18 @@ def chosen_settings(statistic: Transitions, source: Any) -> dict[str, Any]:
     if isinstance(source, Genealogies):
         scale = statistic.time_scale or Lineages.of(source, statistic).mean_time()
         return {"states": states, "time_scale": float(f"{scale:.3g}")}
-    if statistic.first_coalescence:
-        raise CoalfitError("--first-coalescence needs genealogies. From sequences, use pairs.")
+    refuse_first_coalescence(statistic)
+    if on_loci and statistic.pairs not in ("auto", "within"):
+        raise CoalfitError(
+            "On loci, transitions compares the haplotypes within each diploid. Leave out pairs."
+        )
     if isinstance(source, Design):
         scale = statistic.time_scale or _USUAL_TIME
     elif isinstance(source, Loci):
         pairs = [pair for own in pairs_of_loci(source.with_holes()).values() for pair in own]
+        if source.holes is not None:
+            refuse_inbred_loci(source)
+            require_differences(pairs, "these loci")
         scale = statistic.time_scale or typical_divergence(pairs) / 2
     else:
         diversity = _paired_genome(statistic, source).diversity.values()

@@ -42,6 +42,9 @@ class Layout:
         pieces = np.column_stack(
             [callable[np.r_[True, breaks], 0], callable[np.r_[breaks, True], 1]]
         )
+        # Short pieces are shuffled, so that their order in a file makes no region unlike the rest.
+        short = np.flatnonzero(pieces[:, 1] - pieces[:, 0] < BLOCK * SEGMENT * step)
+        pieces[short] = pieces[np.random.default_rng(0).permutation(short)]
         counts = -((pieces[:, 0] - pieces[:, 1]) // (SEGMENT * step))
         piece = np.repeat(pieces, counts, axis=0)
         within = np.arange(len(piece)) - np.repeat(np.cumsum(counts) - counts, counts)

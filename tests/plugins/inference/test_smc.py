@@ -2,6 +2,7 @@
 
 import functools
 import json
+from pathlib import Path
 
 import demes
 import msprime
@@ -202,6 +203,64 @@ def test_heterozygous_tracts_of_lines_are_left_out(tmp_path):
     result = fit(path, assume_callable=True)
     assert result.details["populations"]["all"]["inbreeding"] == pytest.approx(0.9, abs=0.04)
     assert error(result) < 0.07
+
+
+def test_lines_with_miscalls_keep_their_history(tmp_path):
+    """Masks around false heterozygotes could select for old genealogies, or for young ones."""
+    rng = np.random.default_rng(1)
+    rows = sites(trees(diploids=4, contigs=8))
+    path = vcf(
+        tmp_path / "a.vcf",
+        rows,
+        lambda a: " ".join(f"{x * (rng.random() > 0.05):d}/{x}" for x in a[:5]),
+    )
+    recent, old = at(only_curve(fit(path, assume_callable=True)), times=[1500, 50_000])
+    assert (recent, old) == (pytest.approx(10_000, rel=0.4), pytest.approx(10_000, rel=0.15))
+
+
+def test_outbred_individuals_of_two_populations_are_not_taken_for_lines(tmp_path):
+    rows = [(c, p, a[:4]) for c, p, a in sites(trees(diploids=4, contigs=8))]
+    fixed = [(f"c{i}", p, [0, 0, 1, 1]) for i in range(8) for p in range(7, LENGTH, 300)]
+    rows = sorted({row[:2]: row for row in rows + fixed}.values())
+    with pytest.raises(coalfit.CoalfitError, match="several populations"):
+        fit(vcf(tmp_path / "a.vcf", rows, lambda a: "{}|{} {}|{}".format(*a)), assume_callable=True)
+
+
+def test_phase_that_holds_only_in_short_sets_is_not_used(tmp_path):
+    rows = [(c, p, [*a[:4], p // 10_000]) for c, p, a in sites(trees(diploids=4, contigs=8))]
+    text = Path(
+        vcf(tmp_path / "a.vcf", rows, lambda a: "{0}|{1}:{4} {2}|{3}:{4}".format(*a))
+    ).read_text()
+    header = '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="">\n#CHROM'
+    path = write(
+        tmp_path / "b.vcf", text.replace("\tGT\t", "\tGT:PS\t").replace("#CHROM", header) + "\n"
+    )
+    assert fit(path, assume_callable=True).details["populations"]["all"]["pairs"] == 2
+
+
+def test_short_scaffolds_need_their_invariant_parts(tmp_path):
+    """Without them, the size 1,500 generations ago comes out several times too large."""
+    rows = [(f"{c}_{p // 4000}", p % 4000 + 1, "0/1") for c, p, _ in sites(trees())]
+    contigs = {f"c{i}_{n}": 4000 for i in range(20) for n in range(250)}
+    path = write(tmp_path / "a.vcf", vcf_text(["s"], rows, contigs))
+    with pytest.raises(coalfit.CoalfitError, match="short contigs with no record"):
+        fit(path, assume_callable=True)
+    with pytest.raises(coalfit.CoalfitError, match="end at the last"):
+        fit(write(tmp_path / "b.vcf", vcf_text(["s"], rows)), assume_callable=True)
+    result = fit(
+        path, callable=write(tmp_path / "a.bed", "".join(f"{c}\t0\t4000\n" for c in contigs))
+    )
+    assert error(result) < 0.07
+    assert result.details["populations"]["all"]["likelihood_weight"] > 0.6
+
+
+def test_an_outgroup_haplotype_is_left_alone():
+    demography = msprime.Demography.island_model([10_000] * 2, 1e-4)
+    samples = [msprime.SampleSet(2, 0, ploidy=1), msprime.SampleSet(1, 1, ploidy=1)]
+    ts = msprime.sim_ancestry(
+        samples, demography=demography, sequence_length=1e6, recombination_rate=1e-8, random_seed=1
+    )
+    assert list(fit(ts).details["curves"]) == ["pop_0"]
 
 
 def test_copies_of_one_genome_narrow_no_band(tmp_path):

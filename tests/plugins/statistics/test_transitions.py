@@ -290,3 +290,19 @@ def test_loci_too_short_to_follow_are_refused(tmp_path):
             mutation_rate=1e-8,
             output=tmp_path / "t.h5",
         )
+
+
+def test_inbred_lines_are_not_compared_with_outbred_simulations(tmp_path):
+    records = [("1", position, "0/0 1/1") for position in range(1, 200_000, 500)]
+    vcf = write(tmp_path / "a.vcf", vcf_text(["x", "y"], records, {"1": 200_000}))
+    with pytest.raises(coalfit.CoalfitError, match="inbred"):
+        coalfit.infer(
+            "abc",
+            vcf,
+            model=CONSTANT,
+            stat="transitions",
+            assume_callable=True,
+            locus_length=50_000,
+            mutation_rate=1e-8,
+            quiet=True,
+        )
