@@ -11,12 +11,12 @@ import numpy as np
 import tskit
 
 from coalfit.data import Design, Genealogies, intervals
+from coalfit.data.extents import find_extents
 from coalfit.data.genealogies import CLOCKS
+from coalfit.data.tips import choose_tips
 from coalfit.errors import CoalfitError
 from coalfit_transitions import TransitionOptions
 from coalfit_transitions.pairing import evenly_across, evenly_paired
-from coalfit_waiting.extents import find_extents
-from coalfit_waiting.tips import choose_tips
 
 BLOCKS = 50
 

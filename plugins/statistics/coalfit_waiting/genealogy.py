@@ -11,6 +11,7 @@ import numpy as np
 import tskit
 
 from coalfit.data import Design, Genealogies, Region
+from coalfit.data.tips import choose_tips
 from coalfit.errors import CoalfitError
 from coalfit.flags import Sample
 from coalfit_waiting.expectations import event_lengths, mean_distances
@@ -21,7 +22,6 @@ from coalfit_waiting.reading import read_genealogies
 from coalfit_waiting.sequence import EVENTS, GenealogySequence
 from coalfit_waiting.species_tree import SpeciesTree
 from coalfit_waiting.support import Support
-from coalfit_waiting.tips import choose_tips
 
 Tip = int | str
 """A sample node of a tskit tree, or a name in Newick."""

@@ -12,8 +12,9 @@ import tskit
 
 from coalfit.data import Genealogies
 from coalfit.data.convert import convert
+from coalfit.data.extents import Extent, find_extents, recombining
+from coalfit.data.tips import choose_tips
 from coalfit.errors import CoalfitError
-from coalfit_waiting.extents import Extent, find_extents, recombining
 from coalfit_waiting.kernels.local_trees import (
     RECOMBINATION,
     TOPOLOGY,
@@ -24,7 +25,6 @@ from coalfit_waiting.kernels.local_trees import (
     read_trees,
 )
 from coalfit_waiting.sequence import CENSORED, GenealogySequence, Stretches, Track
-from coalfit_waiting.tips import choose_tips
 
 MAX_NODES = 500_000_000
 """Trees times tips. Each takes 12 bytes."""
