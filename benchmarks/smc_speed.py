@@ -57,13 +57,12 @@ def _constant(size: int) -> object:
 
 
 def genome(work: Path) -> None:
-    """Thirty chromosomes, each the same 100 Mb of genealogies in a new order."""
+    """Thirty chromosomes, each joined from pieces of 500 kb, which simulate fastest."""
     path = work / "3Gb.vcf"
     if not path.exists():
-        pieces = cases.genome(cases.genealogies(_constant(20_000), 1, *cases.SHORT), 1)
-        rng = np.random.default_rng(1)
-        orders = (rng.integers(len(pieces), size=len(pieces)) for _ in range(30))
-        cases.write_vcf([_joined([pieces[index] for index in order]) for order in orders], path)
+        graph, rates = _constant(20_000), [cases.RECOMBINATION_RATE] * 200
+        trees = (cases.genealogies(graph, seed, rates, 5e5) for seed in range(30))
+        cases.write_vcf([_joined(cases.genome(own, n)) for n, own in enumerate(trees)], path)
     seconds, megabytes = command(path, "--assume-callable")
     print(f"{seconds:.0f} s, {megabytes:.0f} MB")
 

@@ -25,6 +25,7 @@ MOST_STEPS = 200
 _ROUNDING = 0.02
 """What float32 may take from a log-likelihood."""
 _LEAST_SHARE_MEASURED = 0.1
+_LEAST_SHARE_KEPT = 0.3
 
 
 class Shape(Protocol):
@@ -175,6 +176,7 @@ def measured_curvature(likelihood: Likelihood, here: Position, prior: np.ndarray
         nearby = likelihood(here.parameters + 0.1 * directions[:, index])
         inner[index] = here.weight * (here.point.gradient - nearby.gradient) @ directions / 0.1
     inner[np.ix_(~informed, informed)] = inner[np.ix_(informed, ~informed)].T
-    values, vectors = np.linalg.eigh((inner + inner.T) / 2)
+    # Scores that scatter show information, even where the likelihood is locally flat or convex.
+    values, vectors = np.linalg.eigh((inner + inner.T) / 2 - _LEAST_SHARE_KEPT * np.diag(shares))
     root = (guess + prior) @ directions @ vectors * np.sqrt(np.maximum(values, 0))
-    return root @ root.T / here.weight
+    return (root @ root.T + _LEAST_SHARE_KEPT * guess) / here.weight

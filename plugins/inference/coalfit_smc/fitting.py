@@ -32,10 +32,9 @@ def explore(evidence: Evidence, shape: Shape, x: np.ndarray) -> Position:
 
 def finish(evidence: Evidence, rough: Position, reference: np.ndarray) -> Position:
     """The top, with the true curvature there. `reference` is a prior on its parameters."""
-    curvature = measured_curvature(evidence.at, rough, reference)
-    here = attrs.evolve(rough, curvature=curvature)
-    for _ in range(2):
-        here = here.reweighted().adapted()
+    here = climb(evidence.at, rough.adapted(), ROUGH, exploring=True)
+    curvature = measured_curvature(evidence.at, here, reference)
+    here = attrs.evolve(here, curvature=curvature).reweighted()
     return attrs.evolve(climb(evidence.at, here, EXACT, exploring=False), curvature=curvature)
 
 

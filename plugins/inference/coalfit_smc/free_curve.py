@@ -127,6 +127,8 @@ class FreeCurve:
         """MacKay's updates of the marginal likelihood, for the whole walk and for each part."""
         if not self.adapts or self.levels < 2:
             return self
+        # A rate that no coalescence supports can gain no more than its gradient by falling to 0.
+        curvature = curvature + np.diag(np.maximum(-gradient, 0))
         changes, pull = self._changes, gradient + curvature @ (x - self.centre)
         between = (self.log_times[1:] + self.log_times[:-1]) / 2
         near = np.exp(-(((between[:, None] - between) / _LOCAL_REACH) ** 2) / 2)
