@@ -8,11 +8,14 @@ import numpy as np
 
 from coalfit.errors import listing
 from coalfit_mssmc.findings import Findings
+from coalfit_mssmc.split_bounds import doubtful_splits
 from coalfit_waiting.reading import UNMAPPED_BASES
 
 _LEAST_STRETCHES = 100
 _PRIOR_SHARE = 0.7
 """An interval that spans this much of the prior's mass is mostly the prior's."""
+_LEAST_INFORMATION = 0.1
+"""With less, a factor of e in a parameter changes the log-likelihood by under 0.05."""
 
 
 def cautions(findings: Findings) -> Iterator[str]:
@@ -28,6 +31,7 @@ def cautions(findings: Findings) -> Iterator[str]:
             "changes, so the estimates and intervals may be wrong. Look for gene flow, changes in "
             "size, a wrong or varying recombination rate, or an ARG that misses changes."
         )
+    yield from doubtful_splits(findings.best.surface, findings.best.summit.x)
     if findings.posterior and not findings.posterior.converged:
         mixing = findings.posterior.mixing.values()
         yield (
@@ -58,20 +62,27 @@ def _of_the_likelihood(findings: Findings) -> Iterator[str]:
         )
     if tally.get(UNMAPPED_BASES, 0) > tally.get("bases with a genealogy", 0):
         yield "The map gives most bases no rate above 0. Check that it has the same coordinates."
+    if likelihood.sequence.shares_map:
+        yield (
+            "The map names no contig, so every contig was given the same one. If they differ, "
+            "join their maps in one file, with a column for the chromosome."
+        )
 
 
 def _of_the_ranges(findings: Findings) -> Iterator[str]:
-    space, x = findings.best.surface.space, findings.best.summit.x
+    surface, x = findings.best.surface, findings.best.summit.x
+    space = surface.space
     names = [parameter.name for parameter in space.model.prior.free]
-    vague = np.zeros(len(x), dtype=bool)
     if findings.posterior:
         quantiles = space.quantiles(findings.posterior.walk.x.reshape(-1, len(x)))
         vague = np.ptp(np.quantile(quantiles, [0.025, 0.975], axis=0), axis=0) > _PRIOR_SHARE
+        outcome = "the estimate is mostly the prior's"
+    else:
+        scores = surface.scores(x, surface.neighbours(x), surface.narrowest)
+        vague = findings.likelihood.weights @ scores**2 < _LEAST_INFORMATION
+        outcome = "the maximum is arbitrary"
     if vague.any():
-        yield (
-            f"The data say little of {listing(np.compress(vague, names))}, so the estimate is "
-            "mostly the prior's."
-        )
+        yield f"The data say little of {listing(np.compress(vague, names))}, so {outcome}."
     if (bound := ~vague & (np.minimum(x - space.lower, space.upper - x) < 1e-5)).any():
         yield (
             f"The maximum lies on a bound of the range of {listing(np.compress(bound, names))}, "

@@ -34,9 +34,9 @@ def draw_lines(figure: Figure, lines: Sequence[Slice], highest: float) -> None:
     for axes, line in zip(panels(figure, len(lines), 3), lines, strict=True):
         (grid,), possible = line.grids, np.isfinite(line.heights)
         axes.plot(grid[possible], line.heights[possible] - highest, marker=".")
-        axes.fill_between(
-            grid, 0, 1, where=~possible, color="0.9", transform=axes.get_xaxis_transform()
-        )
+        # The grey starts at the last point that fits, as a lone point beyond it has no width.
+        grey = np.convolve(~possible, np.ones(3))[1:-1] > 0
+        axes.fill_between(grid, 0, 1, where=grey, color="0.9", transform=axes.get_xaxis_transform())
         axes.set(xlabel=line.names[0], ylabel="relative log-likelihood")
         _few_ticks(axes.xaxis)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import attrs
 import demes
 
-from coalfit.errors import CoalfitError, suggestion
+from coalfit.errors import CoalfitError, listing, suggestion
 from coalfit.model import Model
 from coalfit.model.model import InvalidHistory
 from coalfit.model.prior import Prior
@@ -78,6 +78,11 @@ def newick_model(text: str, source: str, sizes: Sizes = None) -> Model:
         notes.append(
             f"{source} does not give every branch a size, as in A[&Ne=10000], so its branch "
             "lengths are not taken for generations, and its times are free."
+        )
+    if ancient := [f"{own.name} at {own.age:,.6g}" for own in branches if own.age]:
+        notes.append(
+            f"{source} is not ultrametric, so some tips end before the present: {listing(ancient)} "
+            "generations ago. If they are living species, give all tips the same depth."
         )
     return Model(
         name="species-tree",

@@ -80,8 +80,10 @@ def read_genealogies(
         mean_rate = float(stretches.length.sum() / (stretches.right - stretches.left).sum())
         stretches = stretches._replace(length=stretches.length / mean_rate)
     tally = _tally(stretches, tracks, extents, recorded)
+    maps = [extent.rate_map for extent in extents if extent.rate_map is not None]
+    shared = len(maps) > 1 and maps[0] is maps[1]
     return GenealogySequence(
-        trees.part(0, filled), stretches, tracks, tips.samples, recorded, tally, mean_rate
+        trees.part(0, filled), stretches, tracks, tips.samples, recorded, tally, mean_rate, shared
     )
 
 

@@ -74,6 +74,8 @@ class GenealogySequence:
     tally: Mapping[str, int]
     mean_rate: float | None = None
     """That of the recombination map over the stretches, if there is one."""
+    shares_map: bool = False
+    """Whether a map that names no contig served several."""
 
     def distances(self, event: str = "tree") -> Stretches:
         """The stretches up to each "recombination", "tree" change or "topology" change."""

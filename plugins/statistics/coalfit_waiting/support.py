@@ -15,7 +15,7 @@ from coalfit_waiting.kernels.meetings import youngest_meetings
 from coalfit_waiting.sequence import GenealogySequence
 
 
-class _Split(NamedTuple):
+class Split(NamedTuple):
     segment: int
     time: float
     pair: tuple[int, int]
@@ -33,22 +33,24 @@ class Support:
     """[tip]"""
 
     @classmethod
-    def of(cls, sequence: GenealogySequence) -> Support:
+    def of(cls, sequence: GenealogySequence, start: int = 0, stop: int | None = None) -> Support:
+        """That of all stretches, or of those in a range."""
         counts = [sample.haplotypes for sample in sequence.samples]
         sample_of = np.repeat(np.arange(len(counts)), counts)
-        meetings = youngest_meetings(sequence.trees, sequence.stretches.tree, sample_of)
-        return cls(sequence, *meetings, sample_of)
+        rows = sequence.stretches.tree[start:stop]
+        youngest, where = youngest_meetings(sequence.trees, rows, sample_of)
+        return cls(sequence, youngest, where + start, sample_of)
 
     def slack(self, species: Species) -> np.ndarray:
         """[segment]: the log of the factor by which its end could be older; inf if by any."""
         slack = np.full(len(species.end), np.inf)
-        for split in self._splits(species):
+        for split in self.splits(species):
             slack[split.segment] = math.log(self.youngest[split.pair] / split.time)
         return slack
 
     def misfit(self, species: Species) -> str | None:
         """The worst conflict with the genealogies, in words, if there is any."""
-        splits = [own for own in self._splits(species) if self.youngest[own.pair] < own.time]
+        splits = [own for own in self.splits(species) if self.youngest[own.pair] < own.time]
         if not splits:
             return None
         worst = min(splits, key=lambda split: self.youngest[split.pair] / split.time)
@@ -67,7 +69,8 @@ class Support:
                 "and the units of time, or make that split younger."
             )
 
-    def _splits(self, species: Species) -> Iterator[_Split]:
+    def splits(self, species: Species) -> Iterator[Split]:
+        """Each end of a segment at which its lineages meet others."""
         held: dict[int, list[int]] = {}
         columns = species.arrival_time, species.target, species.source, species.tips[:, 0]
         for time, target, source, tip in zip(*(own.tolist() for own in columns), strict=True):
@@ -75,5 +78,5 @@ class Support:
             if source >= 0 and target in held:
                 across = self.youngest[arriving][:, held[target]]
                 row, column = divmod(int(across.argmin()), across.shape[1])
-                yield _Split(source, time, (arriving[row], held[target][column]))
+                yield Split(source, time, (arriving[row], held[target][column]))
             held[target] = held.get(target, []) + arriving

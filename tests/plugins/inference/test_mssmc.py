@@ -7,12 +7,15 @@ import math
 import msprime
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 import coalfit
 from coalfit import CoalfitError
 from coalfit.data import Genealogies, Region
 from coalfit_mssmc.likelihood import Likelihood
+from coalfit_mssmc.plots import draw_lines
+from coalfit_mssmc.slices import Slice
 from coalfit_waiting import SpeciesTree, embed, read_genealogies
 from helpers import EXAMPLES, TWO_POPULATIONS, cli, write
 
@@ -225,6 +228,62 @@ def test_posterior_samples_average(tmp_path):
     faster = simulate(1, 3e5, recombination_rate=1.5e-8).regions[0].samples[0]
     mixed = infer(Genealogies((Region("1", (other, faster)),)), **FAST)
     assert mixed.details["variance_factor"] > 10
+
+
+def test_a_split_that_rests_on_stray_coalescences_is_reported(tmp_path):
+    """Rare gene flow moves the split by many widths of its interval, and leaves distances alone."""
+    model = write(tmp_path / "two.nwk", "(A,B);")
+    graph = SpeciesTree.from_newick("(A:4e4,B:4e4);", 1e4).graph
+    for rate in (0, 2e-7):
+        demography = msprime.Demography.from_demes(graph)
+        demography.set_symmetric_migration_rate(["A", "B"], rate)
+        replicates = msprime.sim_ancestry(
+            {"A": 2, "B": 2},
+            demography=demography,
+            sequence_length=2e5,
+            recombination_rate=1e-8,
+            num_replicates=5,
+            random_seed=1,
+        )
+        regions = (Region(f"chr{i}", (ts,)) for i, ts in enumerate(replicates))
+        fit = infer(Genealogies(tuple(regions)), model, **FAST)
+        assert (fit.details["maximum_likelihood"]["T_A_B"] < 3.9e4) == bool(rate)
+        assert any("rests on a coalescence" in own for own in fit.warnings) == bool(rate)
+
+
+def test_posterior_samples_that_disagree_about_a_split_are_reported():
+    data = simulate()
+    one, older = data.regions[0].samples[0], rescaled(data, lambda time: time * 1.1)
+    for samples, count in [((one, one), 0), ((one, older), 2)]:
+        fit = infer(Genealogies((Region("1", samples),)), TOPOLOGY, **FAST)
+        assert sum("The posterior samples put" in own for own in fit.warnings) == count
+
+
+def test_a_maximum_that_the_data_do_not_set_is_reported(three_species):
+    """No lineage passes through C."""
+    fit = infer(three_species, TOPOLOGY, haplotypes="A=2,B=2", **FAST)
+    assert any("N_C" in own and "the maximum is arbitrary" in own for own in fit.warnings)
+    assert not infer(three_species, TOPOLOGY, **FAST).warnings
+
+
+def test_one_map_for_several_contigs_is_reported(tmp_path):
+    path = write(tmp_path / "map.txt", "position cM\n0 0\n100000 0.1\n")
+    for loci in (1, 2):
+        fit = infer(simulate(loci), recombination_map=path, **FAST)
+        assert any("names no contig" in own for own in fit.warnings) == (loci > 1)
+
+
+def test_tips_that_miss_the_present_are_reported(tmp_path):
+    path = write(tmp_path / "short.nwk", "(A[&Ne=1e4]:40000,B[&Ne=1e4]:39900)[&Ne=1e4];")
+    assert "B at 100 generations" in coalfit.load_model(path).notes[0]
+    assert not coalfit.load_model(THREE).notes
+
+
+def test_the_grey_of_a_line_starts_at_its_edge():
+    figure = Figure()
+    draw_lines(figure, [Slice(("T",), [np.arange(4.0)], np.array([-2, -1, 0, -np.inf]))], 0)
+    (grey,) = figure.axes[0].collections[0].get_paths()
+    assert set(grey.vertices[:, 0]) == {2, 3}
 
 
 def test_one_seed_gives_one_result_on_any_workers():
