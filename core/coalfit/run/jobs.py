@@ -30,6 +30,7 @@ RESULT_NAMES = (
     "binned.tsv",
     "spectrum.tsv",
     "bootstrap.tsv",
+    "surfaces.tsv",
     "curves.tsv",
     "history.psmc",
     "history.final.txt",

@@ -68,7 +68,7 @@ def _in_one_pass(variants: Variants, population: str, size: int) -> dict[str, Lo
         design = attrs.evolve(loci.design, samples=samples)
         copies = loci.counts[rows].sum(axis=0)
         varies = (copies > 0) & (copies < design.haplotypes.sum())
-        own = attrs.evolve(loci, design=design, counts=loci.counts[rows])
+        own = attrs.evolve(loci, design=design, counts=loci.counts[rows], differs=None)
         data_sets[member] = take_sites(own, varies)
     return data_sets
 

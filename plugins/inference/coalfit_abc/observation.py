@@ -32,7 +32,8 @@ class Observation:
 
     @property
     def design(self) -> Design:
-        return self.summaries[0][0].design
+        """With the loci's holes, if any statistic follows them."""
+        return max((own.design for own in self.summaries[0]), key=lambda design: len(design.holes))
 
     @property
     def rows(self) -> np.ndarray:
@@ -48,7 +49,10 @@ def loci_statistics(run: Run) -> list[SummaryStatistic]:
     statistics = run.statistics("fdss")
     for statistic in statistics:
         if Loci not in statistic.accepts:
-            raise CoalfitError(f"ABC compares loci, which --stat {statistic.name} cannot measure.")
+            raise CoalfitError(
+                f"--stat {statistic.name} cannot measure loci. If it takes genealogies, give "
+                "those to infer abc, with no statistic of another kind."
+            )
     return statistics
 
 
@@ -59,13 +63,27 @@ def observe(data: Data, each: str | None, template: Table | None, run: Run) -> O
     if isinstance(data, Summary):
         if not data.design.loci:
             raise CoalfitError(
-                "ABC simulates loci, and this spectrum does not say how its sites lie in loci. "
-                "Start from the VCF, or use coalfit infer sfs."
+                "ABC simulates loci, and this summary is of whole genomes. Start from the VCF, or "
+                "fit a spectrum with coalfit infer sfs."
             )
         for statistic in run.statistics(data.statistic):
             require_made_by(data, statistic)
         bound = run.registry.create("statistic", data.statistic, data.settings)
         return Observation([""], [[data]], [bound], data.tally)
+
+    statistics = run.statistics("fdss")
+    if (
+        isinstance(data, Genealogies)
+        and not each
+        and all(s.accepts == (Genealogies,) for s in statistics)
+    ):
+        statistics = [statistic.bind(data) for statistic in statistics]
+        measured = summarise(data, statistics)
+        if not measured[0].design.loci:
+            raise CoalfitError(
+                f"ABC cannot simulate --stat {statistics[0].name} with these options."
+            )
+        return Observation([""], [measured], statistics, measured[0].tally)
 
     statistics = loci_statistics(run)
     if template:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from coalfit.flags import Rates
 from coalfit.model import Model
 from coalfit.run import Run
 from coalfit.run.jobs import describe, differences
+from coalfit.run.outputs import file_stem
 from coalfit.tables.recipe import Recipe
 from coalfit.tables.storage import Table, load_table
 
@@ -107,6 +106,7 @@ def _same_design(stored: Design, observed: Design, model: Model) -> bool:
         all(draw.place(stored) == draw.place(observed) for draw in draws)
         and np.array_equal(stored.haplotypes, observed.haplotypes)
         and sorted(stored.lengths) == sorted(observed.lengths)
+        and stored.holes == observed.holes
         and (ratio <= _SPREAD_TOLERANCE or not recombines)
         and abs(a.visible / b.visible - 1) <= 0.011
         and abs(scatter[0] - scatter[1]) <= 0.011
@@ -115,10 +115,7 @@ def _same_design(stored: Design, observed: Design, model: Model) -> bool:
 
 def table_path(recipe: Recipe, run: Run) -> Path:
     """A file name that no model's name can steer, or share with another's."""
-    name = recipe.model.name
-    stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[:60]
-    if stem != name or recipe.proposal:
-        stem += "-" + hashlib.sha256(f"{name} {recipe.proposal!r}".encode()).hexdigest()[:8]
+    stem = file_stem(recipe.model.name, repr(recipe.proposal) if recipe.proposal else "")
     return run.directory / "tables" / f"{stem}.h5"
 
 
