@@ -38,6 +38,9 @@ from coalfit_smc.separation import cross_coalescence, split_time
 if TYPE_CHECKING:
     from coalfit_smc import Smc
 
+_WIDEST_LOG = 60
+"""Without smoothing, draws of an uninformed rate would overflow."""
+
 
 def analyse(options: Smc, data: Data, models: Sequence[Model], run: Run) -> Findings:
     known = prepare(options, models, run)
@@ -132,6 +135,7 @@ def _curve_fit(
     )
     assert isinstance(top.shape, FreeCurve)
     parameters, edges = top.shape.parameters(np.r_[top.x[None], draws]), evidence.edges
+    parameters = np.clip(parameters, -_WIDEST_LOG, _WIDEST_LOG)
     traits, age = traits_of(parameters, len(edges), observation), max(observation.ages.values())
     curve = size_curve(
         parameters[:, : len(edges)],
