@@ -216,11 +216,11 @@ def floor(run: Run) -> None:
 def refinement(run: Run) -> None:
     """Under isolation, at 500 loci whose rates vary.
 
-    A round costs seconds, so the one that is made for a data set also serves the nine others whose
+    A round costs seconds, so the one that is made for a data set also serves the 19 others whose
     first posteriors are most like its own. They are picked by their data alone, which cannot bias
-    coverage, and lie off the region's centre, which can only lower it.
+    coverage, and lie further from the region's centre than they would from their own.
     """
-    simulations, pool, rounds, group = 5000, 4000, 60, 10
+    simulations, pool, rounds, group = 3000, 8000, 25, 20
     recipe = recipes(run, 500, rate_variation="uniform(0, 1)")[0]
     model, table = recipe.model, table_of(recipe, simulations + pool, run)
     features, columns = INPUTS.of_table(table, smooth=True), free_columns(model)

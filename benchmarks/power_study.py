@@ -59,16 +59,25 @@ BLOCKS = [
     Block(TWO, 0, (2,), (1000,), ENDS, 5000, priors=SCRIPTS),
     Block(TWO, 1e-8, (2,), (1000,), ENDS, 5000, priors=SCRIPTS),
     Block(ORANGUTANS, 0, (2,), (9000,), (1000,), 1500, 500),
-    Block(TWO, 1e-8, (2, 20), (1000,), ENDS, 5000),
-    Block(ONE, 0, (2, 20), (10_000,), ENDS, 1000, 500),
-    Block(TWO, 0, (2, 20), (10_000,), ENDS, 1000, 500),
-    Block(TWO, 0, (2,), (1000,), ENDS, 5000, priors=SCRIPTS, learner="forest"),
-    Block(ONE, 1e-8, (2, 20), (1000,), (5000,), 500, 250),
-    Block(ONE, 1e-8, (2, 20), (10_000,), (200,), 500, 250),
-    Block(HUMANS, 1.12e-8, (2,), (1000, 10_000), (500, 2000), 1000, 500),
-    Block(TWO, 1e-8, (2, 20), (10_000,), ENDS, 500, 250),
-    Block(HUMANS, 0, (2, 20), (1000, 10_000), ENDS, 500, 200),
-    Block(ONE, 1e-8, (2, 20), (10_000,), (5000,), 200, 100),
+    Block(TWO, 1e-8, (2, 20), (1000,), ENDS, 2000, 500),
+    Block(ONE, 0, (2, 20), (10_000,), ENDS, 500, 250),
+    Block(TWO, 0, (2, 20), (10_000,), ENDS, 500, 250),
+    Block(ONE, 1e-8, (2,), (1000,), (5000,), 500, 250),
+    Block(ONE, 1e-8, (2, 20), (1000,), (5000,), 200, 200),
+    Block(ONE, 1e-8, (2, 20), (10_000,), (200,), 200, 200),
+    Block(TWO, 1e-8, (2,), (10_000,), ENDS, 200, 200),
+    Block(TWO, 1e-8, (20,), (10_000,), (200,), 200, 200),
+    Block(HUMANS, 1.12e-8, (2,), (1000,), (500, 2000), 1000, 500),
+    Block(HUMANS, 0, (20,), (1000,), ENDS, 500, 200),
+    Block(HUMANS, 0, (2,), (10_000,), ENDS, 500, 200),
+    # These repeat designs from above, to show what few simulations cost.
+    Block(HUMANS, 0, (2,), (1000,), ENDS, 500),
+    Block(ONE, 0, (2,), (1000,), ENDS, 200),
+    # The costliest corners.
+    Block(TWO, 1e-8, (20,), (10_000,), (5000,), 200, 200),
+    Block(HUMANS, 1.12e-8, (2,), (10_000,), (500, 2000), 1000, 500),
+    Block(HUMANS, 0, (20,), (10_000,), ENDS, 500, 200),
+    Block(ONE, 1e-8, (2, 20), (10_000,), (5000,), 200, 200),
 ]
 
 
@@ -79,21 +88,15 @@ def stored_rows() -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def models_of(block: Block, folder: Path) -> list[object]:
-    """The examples, or the models as the authors' scripts had them when the paper appeared."""
+def models_of(block: Block) -> list[object]:
+    """The examples, or the two-population models as the authors' scripts had them in 2018."""
     from coalfit import load_model
 
     paths, mutation_rate = common.models_of(block.study), common.MUTATION_RATES[block.study]
     rates = [block.recombination_rate] * len(paths)
-    if block.priors == SCRIPTS and block.study in (ONE, TWO):
+    if block.priors == SCRIPTS:
         mutation_rate = 1.25e-8
-    if block.priors == SCRIPTS and block.study == TWO:
         paths[-1], rates[-1] = str(common.EXAMPLES / TWO / "2018" / "pulse.yaml"), 0
-    if block.priors == SCRIPTS and block.study == ORANGUTANS:
-        folder.mkdir(parents=True, exist_ok=True)
-        for index, path in enumerate(map(Path, paths)):
-            paths[index] = str(folder / path.name)
-            Path(paths[index]).write_text(path.read_text().replace("loguniform", "uniform"))
     return [
         load_model(path, mutation_rate=mutation_rate, recombination_rate=rate)
         for path, rate in zip(paths, rates, strict=True)
@@ -104,7 +107,7 @@ def run_block(block: Block, work: Path, jobs: int | None) -> list[dict[str, obje
     import coalfit_abc
 
     result = coalfit_abc.power(
-        model=models_of(block, work / "models"),
+        model=models_of(block),
         haplotypes=[common.haplotypes_of(block.study, count) for count in block.haplotypes],
         loci=block.loci,
         locus_length=block.lengths,
