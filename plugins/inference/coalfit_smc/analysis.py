@@ -128,12 +128,13 @@ def _curve_fit(
     name: str, top: Position, observation: Observation, replicates: int, run: Run
 ) -> CurveFit:
     evidence, stream = observation.evidence[name], list(observation.evidence).index(name)
-    draws = (
-        bootstrap_draws(evidence, top, replicates, name, run)
-        if replicates
-        else sandwich_draws(top, stream)
-    )
     assert isinstance(top.shape, FreeCurve)
+    wary = attrs.evolve(top, shape=top.shape.doubting())
+    draws = (
+        bootstrap_draws(evidence, wary, replicates, name, run)
+        if replicates
+        else sandwich_draws(wary, stream)
+    )
     parameters, edges = top.shape.parameters(np.r_[top.x[None], draws]), evidence.edges
     parameters = np.clip(parameters, -_WIDEST_LOG, _WIDEST_LOG)
     traits, age = traits_of(parameters, len(edges), observation), max(observation.ages.values())

@@ -120,6 +120,11 @@ class FreeCurve:
     ) -> np.ndarray:
         return damped_step(gradient, curvature, Walls(np.zeros((0, len(x))), np.zeros(0)), radius)
 
+    def doubting(self) -> FreeCurve:
+        """The prior for the band. Data that look level may hide a change of the usual size."""
+        least = _USUAL_VARIANCE * self.adapts
+        return attrs.evolve(self, variances=np.maximum(self.variances, least))
+
     def centred(self, centre: np.ndarray) -> FreeCurve:
         return attrs.evolve(self, centre=centre)
 
