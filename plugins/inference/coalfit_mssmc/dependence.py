@@ -5,6 +5,9 @@ coalescence is met again and again along a genome. Each term's score still has m
 are correlated, and their sum varies more than the curvature implies. Posterior samples of an ARG
 add their own disagreement, by Rubin's rule. The likelihood is taken to the power of 1 over the
 factor by which the variance of the estimates grows.
+
+The correlation falls only as 1 over the distance, so the factor grows with the log of a locus's
+length. Where a locus holds several blocks, its growth from finer blocks is carried on to the locus.
 """
 
 from __future__ import annotations
@@ -18,6 +21,7 @@ from coalfit_mssmc.likelihood import Likelihood
 from coalfit_mssmc.surface import Surface
 
 _CHANGES_IN_BLOCK, _LEAST_BLOCKS, _MOST_BLOCKS = 800, 24, 400
+_FINER = 4
 _MOST_MEETINGS = 2.0
 """The coalescent gives about 1.5. Many more come from rounded times, which is no dependence."""
 
@@ -33,14 +37,22 @@ def variance_factor(surface: Surface, x: np.ndarray) -> float:
         scores = 1e6 * (likelihood.terms(resized, rate) - likelihood.terms(species, rate))[:, None]
     gradient, information = surface.quadratic(scores)
     scores -= gradient / likelihood.weights.sum()
-    blocks, count = _blocks(likelihood)
-    sums = _sums(blocks, scores * np.sqrt(likelihood.weights)[:, None])
-    variance = sums.T @ sums * count / (count - 1) + _between_samples(likelihood, scores)
+    between = _between_samples(likelihood, scores)
     # A unit of information, about a prior's, gives what the data ignore a factor of 1.
     unit = np.eye(len(information))
     inverse = np.linalg.inv(information + unit)
-    factors = np.diag(inverse @ (variance + unit) @ inverse) / np.diag(inverse)
-    worst = factors.max() * (1 - math.sqrt(2 / count))
+
+    def factors_in(count: int) -> np.ndarray:
+        sums = _sums(_blocks(likelihood, count), scores * np.sqrt(likelihood.weights)[:, None])
+        variance = sums.T @ sums * count / (count - 1) + between
+        return np.diag(inverse @ (variance + unit) @ inverse) / np.diag(inverse)
+
+    count, blocks_in_locus = _block_counts(likelihood)
+    factors = whole = factors_in(count)
+    if blocks_in_locus >= 2:
+        growth = np.maximum(factors - factors_in(_FINER * count), 0) / math.log(_FINER)
+        whole = factors + growth * math.log(blocks_in_locus)
+    worst = whole.max() * (1 - math.sqrt(2 / count))
     return float(max(_meetings_per_coalescence(likelihood), factors.mean(), worst))
 
 
@@ -52,15 +64,20 @@ def _meetings_per_coalescence(likelihood: Likelihood) -> float:
     return min(len(times) / len(np.unique(times)), _MOST_MEETINGS)
 
 
-def _blocks(likelihood: Likelihood) -> tuple[np.ndarray, int]:
-    """The block of each term, and how many there are in one posterior sample."""
-    sequence = likelihood.sequence
-    trees = sequence.distances("tree")
-    changes = sequence.weights(trees).sum()
-    count = int(np.clip(changes // _CHANGES_IN_BLOCK, _LEAST_BLOCKS, _MOST_BLOCKS))
-    return (np.searchsorted(trees.tree, likelihood.stretches.tree) * count // changes).astype(
-        int
-    ), count
+def _block_counts(likelihood: Likelihood) -> tuple[int, float]:
+    """The blocks in one posterior sample, and those in the locus of a typical change."""
+    trees = likelihood.sequence.distances("tree")
+    weights = likelihood.sequence.weights(trees)
+    count = int(np.clip(weights.sum() // _CHANGES_IN_BLOCK, _LEAST_BLOCKS, _MOST_BLOCKS))
+    locus = np.average(np.bincount(trees.track)[trees.track], weights=weights)
+    return count, float(count * locus / weights.sum())
+
+
+def _blocks(likelihood: Likelihood, count: int) -> np.ndarray:
+    """The block of each term, with this many in one posterior sample."""
+    trees = likelihood.sequence.distances("tree")
+    places = np.searchsorted(trees.tree, likelihood.stretches.tree)
+    return (places * count // likelihood.sequence.weights(trees).sum()).astype(int)
 
 
 def _between_samples(likelihood: Likelihood, scores: np.ndarray) -> np.ndarray:

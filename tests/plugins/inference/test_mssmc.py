@@ -184,6 +184,16 @@ def test_intervals_allow_for_lineages_that_return(tmp_path):
     assert markov.details["variance_factor"] < 1.4
 
 
+def test_the_allowance_reaches_past_the_blocks_of_a_long_contig(tmp_path):
+    """The ancestor's size varies about 3 times as much as claimed here, and blocks show 1.6."""
+    tree, model = (
+        SpeciesTree.from_newick("(A:4e4,B:4e4);", 1e4),
+        write(tmp_path / "m.nwk", "(A,B);"),
+    )
+    fits = [infer(simulate(1, 1e6, tree, 6, seed), model, **FAST) for seed in range(1, 9)]
+    assert 2 < np.mean([fit.details["variance_factor"] for fit in fits]) < 4
+
+
 def test_a_change_of_size_is_found(tmp_path):
     """The likelihood jumps in its time, and has no slope that points there."""
     text = ONE_SIZE.replace("N}]", "N, end_time: T}, {start_size: M}]")
