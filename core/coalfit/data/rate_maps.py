@@ -61,10 +61,6 @@ class RateMap(NamedTuple):
         through = np.r_[0, np.nancumsum(self.rates * np.diff(self.edges))]
         return np.interp(positions, self.edges, through)
 
-    def rate_at(self, positions: np.ndarray) -> np.ndarray:
-        """The rate at each position."""
-        return np.r_[self.rates, np.nan][np.searchsorted(self.edges, positions, side="right") - 1]
-
 
 def read_rate_map(path: str) -> dict[str, RateMap]:
     """The map of each contig under its `contig_key`, or the only one under `ANY_CONTIG`."""

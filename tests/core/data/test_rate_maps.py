@@ -35,7 +35,6 @@ def test_each_layout_gives_the_same_map(layout, tmp_path):
     assert own.edges.tolist() == [0, 1000, 3000, 4000, 5000]
     np.testing.assert_allclose(own.rates, [np.nan, 1e-8, 0, 4e-8])
     np.testing.assert_allclose(own.morgans(np.array([500, 2000, 9000])), [0, 1e-5, 6e-5])
-    np.testing.assert_allclose(own.rate_at(np.array([0, 1000, 5000])), [np.nan, 1e-8, np.nan])
     assert own.mean_rate == pytest.approx(1.5e-8)
 
 
