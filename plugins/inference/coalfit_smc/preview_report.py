@@ -45,7 +45,7 @@ def _score(curve: Mapping[str, Any], draw: Draw, design: Design) -> list[float]:
     )
     size, low, high = (np.array(curve[key])[state] for key in ("size", "low", "high"))
     error = np.sqrt(np.mean(np.log10(size / truth) ** 2))
-    return [first, last, error, np.mean((low <= truth) & (truth <= high))]
+    return [first, last, error, float(np.mean((low <= truth) & (truth <= high)))]
 
 
 def present_preview(

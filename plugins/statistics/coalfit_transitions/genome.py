@@ -101,9 +101,9 @@ def _refuse_biased_fragments(
     name: str, offsets: np.ndarray, callable: np.ndarray, positions: np.ndarray, tally: Counter[str]
 ) -> None:
     """Short contigs that lack their invariant parts lack the recent coalescences."""
-    if bases := tally[EMPTY_FRAGMENT_BASES]:
+    if lost := tally[EMPTY_FRAGMENT_BASES]:
         raise CoalfitError(
-            f"{name} has short contigs with no record, of {bases:,} bases in all. If they were "
+            f"{name} has short contigs with no record, of {lost:,} bases in all. If they were "
             "sequenced, leaving them out would pass for recent growth. Give --callable, with a BED "
             "that lists all that was sequenced."
         )

@@ -152,6 +152,7 @@ def _leave(next_is_fresh: Lanes, work: _Work) -> None:
 @inline
 def _forward(factors: np.ndarray, symbols: np.ndarray, entering: np.ndarray, work: _Work) -> None:
     states = len(entering)
+    k: Int
     _unpack(symbols, work.bits)
     for k in range(states):
         store(work.forward[0, k], load(entering[k]))
@@ -184,6 +185,7 @@ def _step_back(factors: np.ndarray, step: int, work: _Work, tally: np.ndarray) -
     bits = called, one, two, four = _bits_of(work.bits[step])
     differences = one + two * 2 + four * 4
     shrink = load(work.shrink[step])
+    k: Int
     below = rising = above = falling = singles(0.0)
     for k in range(np.uint64(states)):
         backward, here = load(work.backward[k]), load(before[k])
