@@ -41,6 +41,11 @@ class Genome:
 
     @classmethod
     def read(cls, variants: Variants) -> Genome:
+        if isinstance(variants.selection.loci, int) or variants.selection.locus_length:
+            raise CoalfitError(
+                "This follows whole contigs, and picks no loci. Use --region or --callable in "
+                "place of --loci and --locus-length."
+            )
         tally: Counter[str] = Counter()
         contigs, offsets, parts, calls, end = [], [], [], 0, 0
         for contig, blocks in itertools.groupby(

@@ -479,6 +479,7 @@ def test_the_command_writes_files_that_read_back(tmp_path):
         ({"pattern": "4+x"}, "as psmc does"),
         ({"first_coalescence": True}, "needs genealogies"),
         ({"model": EXAMPLES / "two-populations" / "isolation.yaml"}, "one population"),
+        ({"loci": 2}, "whole contigs"),
         ({"region": "c0:1-20000"}, "differs at only"),
     ],
 )
