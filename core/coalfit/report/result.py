@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
     from coalfit.model import Draw
 
+LEAST_REPLICATES = 39
+"""Fewer bootstrap replicates do not reach the ends of a 95% interval."""
+
 
 @attrs.frozen
 class Estimate:

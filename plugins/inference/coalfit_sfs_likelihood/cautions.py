@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from coalfit.errors import listing
-from coalfit_sfs_likelihood.findings import LEAST_REPLICATES, Findings
+from coalfit.report.result import LEAST_REPLICATES
+from coalfit_sfs_likelihood.findings import Findings
 from coalfit_sfs_likelihood.scatter import LEAST_BLOCKS
 from coalfit_sfs_likelihood.scoring import ERRORS_PER_DIFFERENCE
 from coalfit_sfs_likelihood.surface import MISIDENTIFICATION

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from coalfit.report import Estimate
+from coalfit.report.result import LEAST_REPLICATES
 from coalfit_sfs_likelihood.comparison import Comparison
 from coalfit_sfs_likelihood.fits import Fit
 from coalfit_sfs_likelihood.intervals import Uncertainty
@@ -16,8 +17,6 @@ from coalfit_sfs_likelihood.observation import Observation
 from coalfit_sfs_likelihood.scatter import known_blocks
 from coalfit_sfs_likelihood.scoring import Score
 
-LEAST_REPLICATES = 39
-"""Fewer do not reach the ends of a 95% interval."""
 _NORMAL_QUANTILE = 1.959964
 
 

@@ -12,14 +12,12 @@ from coalfit.errors import CoalfitError, listing
 from coalfit.model import Model
 from coalfit.model.features import EPOCH_FEATURES
 from coalfit.options import flag_name
+from coalfit.report.result import LEAST_REPLICATES
 from coalfit.run import Run
 from coalfit_smc.life_history import LifeHistory
 
 if TYPE_CHECKING:
     from coalfit_smc import Smc
-
-LEAST_REPLICATES = 39
-"""Fewer do not reach the ends of a 95% interval."""
 
 
 class Known(NamedTuple):

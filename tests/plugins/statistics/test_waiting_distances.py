@@ -142,6 +142,9 @@ def test_abc_learns_a_size_from_the_bins(tmp_path):
     summary = coalfit.stat("waiting-distances", tmp_path / "x.trees", quiet=True)
     fit = coalfit.infer("abc", summary, model=CONSTANT, simulations=200, rounds=0, jobs=1, **flags)
     assert fit.parameters["N"].estimate == pytest.approx(20_000, rel=0.35)
+    flags |= {"stat": "waiting-distances", "simulations": 200, "rounds": 0, "jobs": 1}
+    direct = coalfit.infer("abc", tmp_path / "x.trees", model=CONSTANT, **flags)
+    assert direct.parameters == fit.parameters
 
 
 def test_unusable_tree_sequences_are_refused():
