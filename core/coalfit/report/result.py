@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from coalfit.model import Draw
+    from coalfit.run.outputs import Content
 
 LEAST_REPLICATES = 39
 """Fewer bootstrap replicates do not reach the ends of a 95% interval."""
@@ -90,8 +91,8 @@ class Result:
     overview: Sequence[Grid] = ()
     """What the terminal shows, and the report first."""
     sections: Sequence[Section] = ()
-    files: Mapping[str, Grid | str] = attrs.field(factory=dict)
-    """Further files by name, as a table for TSV or as text."""
+    files: Mapping[str, Grid | Content] = attrs.field(factory=dict)
+    """Further files by name, as a table for TSV, as text, or as a function that writes them."""
     warnings: Sequence[str] = ()
     provenance: Mapping[str, Any] = attrs.field(factory=dict)
 

@@ -18,17 +18,19 @@ from coalfit.model import Draw
 from coalfit.model.model import RATE_NAMES
 from coalfit.report.figures import draw_histories, render
 from coalfit.report.result import Grid, Plot, Result, Section, readable
+from coalfit.run.outputs import Content
 
 
-def result_files(result: Result) -> dict[str, str]:
-    """The text of each file, with `result.json` last, so that it marks a finished run."""
-    sections, files = list(result.sections), {}
+def result_files(result: Result) -> dict[str, Content]:
+    """The content of each file, with `result.json` last, so that it marks a finished run."""
+    sections = list(result.sections)
+    files: dict[str, Content] = {}
     if result.history is not None:
         files["model.yaml"] = plain_demes(result.history)
         if result.best_model:
             sections.insert(0, _history_section(result.history, result.best_model))
     for name, content in result.files.items():
-        files[name] = content if isinstance(content, str) else tab_separated(content)
+        files[name] = tab_separated(content) if isinstance(content, Grid) else content
     figures = {}
     for plot in (part for section in sections for part in section.parts if isinstance(part, Plot)):
         svg = files[f"figures/{plot.name}.svg"] = render(plot.draw).decode()

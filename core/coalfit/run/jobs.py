@@ -16,7 +16,7 @@ from coalfit.data.versions import check_version, format_tag
 from coalfit.errors import CoalfitError
 from coalfit.run import checkpoints
 from coalfit.run.context import Run
-from coalfit.run.outputs import already_exists, write_text
+from coalfit.run.outputs import Content, already_exists, write_content, write_text
 
 JOB_FILE = "job.json"
 RESULT_NAMES = (
@@ -87,7 +87,7 @@ def write_job(folder: Path, job: Mapping[str, Any], files: Sequence[str] = ()) -
 @contextlib.contextmanager
 def claimed_folder(
     output: str | None, job: Mapping[str, Any], run: Run
-) -> Iterator[Callable[[Mapping[str, str]], None]]:
+) -> Iterator[Callable[[Mapping[str, Content]], None]]:
     """Make `output` the run's folder, or a temporary one if there is none.
 
     It gives the function that saves the result's files, by name and in order. Only then do those of
@@ -110,15 +110,15 @@ def claimed_folder(
     if not results:
         write_job(folder, job)
 
-    def save(files: Mapping[str, str]) -> None:
+    def save(files: Mapping[str, Content]) -> None:
         earlier = json.loads((folder / JOB_FILE).read_bytes())["files"]
         present = {p.relative_to(folder).as_posix(): p for p in folder.glob("**/*") if p.is_file()}
         for name in reversed(earlier):
             if name in present:
                 present[name].unlink()
         write_job(folder, job, list(files))
-        for name, text in files.items():
-            write_text(folder / name, text)
+        for name, content in files.items():
+            write_content(folder / name, content)
         shutil.rmtree(folder / checkpoints.FOLDER, ignore_errors=True)
 
     try:

@@ -7,10 +7,13 @@ import filecmp
 import hashlib
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from coalfit.errors import CoalfitError
+
+Content = str | Callable[[Path], object]
+"""A file's text, or a function that writes the file to a path."""
 
 
 @contextlib.contextmanager
@@ -39,6 +42,14 @@ def staged(path: Path, replace: bool = True) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with staged(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+def write_content(path: Path, content: Content) -> None:
+    if isinstance(content, str):
+        write_text(path, content)
+    else:
+        with staged(path) as temporary:
+            content(temporary)
 
 
 def file_stem(name: str, variant: str = "") -> str:
