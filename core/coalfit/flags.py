@@ -147,6 +147,14 @@ class Rates:
     )
 
 
+def parse_scheduler(value: Any) -> str:
+    """An address, the path of a scheduler file, or a Dask cluster."""
+    address = os.fspath(getattr(value, "scheduler_address", value)).strip()
+    if not re.fullmatch(r"(\w+://)?\S+:\d+/?|.+\.json|inproc://.+", address):
+        raise ValueError("give an address such as tcp://10.0.0.5:8786, or a .json scheduler file.")
+    return address.rstrip("/")
+
+
 @attrs.frozen(kw_only=True)
 class Execution:
     """How to run. Of these, only the seed changes a result."""
@@ -156,6 +164,9 @@ class Execution:
     )
     jobs: int | None = option(
         None, "Workers (default: the cores available).", integer(1, 1024), metavar="N"
+    )
+    scheduler: str | None = option(
+        None, "Run on this Dask cluster's workers.", parse_scheduler, metavar="ADDRESS|FILE"
     )
     quiet: bool = option(False, "Show no progress or notes.", boolean)
     force: bool = option(False, "Replace the output of a different command.", boolean)

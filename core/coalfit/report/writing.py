@@ -20,6 +20,9 @@ from coalfit.report.figures import draw_histories, render
 from coalfit.report.result import Grid, Plot, Result, Section, readable
 from coalfit.run.outputs import Content
 
+STANDARD_FILES = ("result.json", "report.html", "model.yaml")
+"""Those that the core writes for any method."""
+
 
 def result_files(result: Result) -> dict[str, Content]:
     """The content of each file, with `result.json` last, so that it marks a finished run."""
@@ -52,6 +55,7 @@ def result_files(result: Result) -> dict[str, Content]:
     document = {
         "format": format_tag("result"),
         "method": result.method,
+        "headline": result.headline,
         "warnings": list(result.warnings),
         **{key: value for key, value in optional.items() if value},
         **result.details,

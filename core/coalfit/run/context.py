@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import secrets
 import sys
@@ -18,6 +19,7 @@ from coalfit.errors import CoalfitError
 from coalfit.flags import Execution, Rates, SimulatorChoice, StatisticChoice
 from coalfit.options import take
 from coalfit.registry import Registry, installed
+from coalfit.run.cluster import cluster_map, connect
 from coalfit.run.parallel import available_cores, ordered_map
 from coalfit.run.progress import tracked
 
@@ -65,7 +67,16 @@ class Run:
         )
         for problem in run.registry.problems:
             run.note(problem)
+        if run.execution.scheduler:
+            connect(run.execution.scheduler)  # A wrong address shows before any work.
         return run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A task may hold its run. On a worker that gives the same seeds, and maps in place."""
+        alone = attrs.evolve(self.execution, jobs=1, scheduler=None, quiet=True)
+        fields = attrs.asdict(self, recurse=False) | {"execution": alone}
+        del fields["registry"]
+        return functools.partial(type(self), **fields), ()
 
     def seed_for(self, *labels: str | int) -> np.random.SeedSequence:
         """A seed that depends on the run's and on these labels alone."""
@@ -85,8 +96,15 @@ class Run:
 
         Set `threads` for a function that spends its time with the GIL released. Progress
         shows under the `label`, if there is one.
+
+        With a scheduler, the function and the tasks are pickled and run on the cluster. Only a map
+        on threads that has no label stays here: it is a step of an inner loop, too short to ship.
         """
-        results = ordered_map(function, tasks, self.execution.jobs or available_cores(), threads)
+        if self.execution.scheduler and (label or not threads):
+            results = cluster_map(function, tasks, self.execution.scheduler, self.note)
+        else:
+            jobs = self.execution.jobs or available_cores()
+            results = ordered_map(function, tasks, jobs, threads)
         return self.track(results, len(tasks), label) if label else results
 
     def track(self, items: Iterator[R], total: int, label: str) -> Iterator[R]:

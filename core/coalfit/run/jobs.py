@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,29 +12,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from coalfit.data.versions import check_version, format_tag
 from coalfit.errors import CoalfitError
 from coalfit.run import checkpoints
+from coalfit.run.checksums import JOB_FILE, of_file
 from coalfit.run.context import Run
 from coalfit.run.outputs import Content, already_exists, write_content, write_text
-
-JOB_FILE = "job.json"
-RESULT_NAMES = (
-    "result.json",
-    "report.html",
-    "model.yaml",
-    "figures",
-    "posterior.tsv",
-    "individuals.tsv",
-    "power.tsv",
-    "binned.tsv",
-    "spectrum.tsv",
-    "bootstrap.tsv",
-    "surfaces.tsv",
-    "curves.tsv",
-    "history.psmc",
-    "history.final.txt",
-)
 
 
 def describe(**fields: Any) -> dict[str, Any]:
@@ -66,32 +51,85 @@ def adopt(run: Run, stored: Mapping[str, Any], job: Mapping[str, Any], path: Pat
     return not changed
 
 
-def read_job(folder: Path) -> dict[str, Any] | None:
-    """The job that a folder was made for."""
+@attrs.frozen
+class Record:
+    """What a folder's `job.json` holds."""
+
+    job: dict[str, Any]
+    files: list[str]
+    """Those of the result. No other file in the folder is ever replaced."""
+    checksums: dict[str, str]
+    """Theirs, once all are written."""
+
+
+def read_record(folder: Path) -> Record | None:
     path = folder / JOB_FILE
     if not path.is_file():
         return None
     try:
         stored = json.loads(path.read_bytes())
         check_version(stored["format"], "job", path)
-        return stored["job"]
+        return Record(dict(stored["job"]), list(stored["files"]), dict(stored.get("checksums", {})))
     except (ValueError, KeyError, TypeError):
         raise CoalfitError(f"{path} is not coalfit's. Choose another folder with -o.") from None
 
 
-def write_job(folder: Path, job: Mapping[str, Any], files: Sequence[str] = ()) -> None:
-    document = {"format": format_tag("job"), "job": job, "files": list(files)}
+def read_job(folder: Path) -> dict[str, Any] | None:
+    """The job that a folder was made for."""
+    record = read_record(folder)
+    return record.job if record else None
+
+
+def write_job(
+    folder: Path,
+    job: Mapping[str, Any],
+    files: Sequence[str] = (),
+    digests: Mapping[str, str] | None = None,
+) -> None:
+    record = Record(dict(job), list(files), dict(digests or {}))
+    document = {"format": format_tag("job"), **attrs.asdict(record)}
     write_text(folder / JOB_FILE, json.dumps(document, indent=1))
+
+
+def own_files(folder: Path) -> dict[str, Path]:
+    """The files that coalfit wrote in a folder, in order. No record can point outside it."""
+    record = read_record(folder)
+    paths = {name: folder / name for name in (record.files if record else ())}
+    inside = folder.resolve()
+    return {n: p for n, p in paths.items() if p.is_file() and inside in p.resolve().parents}
+
+
+def refuse_edited(folder: Path) -> None:
+    """A file of the result that someone has changed is theirs."""
+    record = read_record(folder)
+    for name, path in own_files(folder).items():
+        if record and name in record.checksums and of_file(path) != record.checksums[name]:
+            raise CoalfitError(
+                f"{path} was changed after coalfit wrote it. Move it, or pass --force to replace "
+                "it."
+            )
+
+
+def obstacle(folder: Path, names: Iterable[str]) -> Path | None:
+    """Something that is not coalfit's, and stands where a file of one of these names would."""
+    own = own_files(folder)
+    for name in names:
+        if name not in own and os.path.lexists(folder / name):
+            return folder / name
+        for parent in Path(name).parents[:-1]:
+            if (folder / parent).is_file() or (folder / parent).is_symlink():
+                return folder / parent
+    return None
 
 
 @contextlib.contextmanager
 def claimed_folder(
-    output: str | None, job: Mapping[str, Any], run: Run
+    output: str | None, job: Mapping[str, Any], run: Run, expected: Sequence[str] = ()
 ) -> Iterator[Callable[[Mapping[str, Content]], None]]:
     """Make `output` the run's folder, or a temporary one if there is none.
 
     It gives the function that saves the result's files, by name and in order. Only then do those of
-    an earlier command go.
+    an earlier command go. Anything in the way of an `expected` name is refused before the work.
     """
     if output is None:
         run.note("No output folder was given (-o), so nothing will be saved.")
@@ -101,40 +139,42 @@ def claimed_folder(
         return
     folder = run.directory = Path(output)
     stored = read_job(folder)
-    results = [folder / name for name in RESULT_NAMES if (folder / name).exists()]
-    if stored is None and results:
-        raise CoalfitError(f"coalfit would replace {results[0]}. Choose another folder with -o.")
+    if path := obstacle(folder, expected):
+        raise CoalfitError(f"coalfit would replace {path}. Choose another folder with -o.")
     if stored is not None:
         adopt(run, stored, job, folder)
+    if not run.execution.force:
+        refuse_edited(folder)
     job = run.job = {**job, "seed": run.seed}
-    if not results:
+    if not own_files(folder):
         write_job(folder, job)
 
     def save(files: Mapping[str, Content]) -> None:
-        earlier = json.loads((folder / JOB_FILE).read_bytes())["files"]
-        present = {p.relative_to(folder).as_posix(): p for p in folder.glob("**/*") if p.is_file()}
-        for name in reversed(earlier):
-            if name in present:
-                present[name].unlink()
-        write_job(folder, job, list(files))
-        for name, content in files.items():
-            write_content(folder / name, content)
+        try:
+            if path := obstacle(folder, files):
+                raise CoalfitError(f"coalfit would replace {path}, which it did not write.")
+            if not run.execution.force:
+                refuse_edited(folder)
+        except CoalfitError as error:
+            spare = Path(tempfile.mkdtemp(prefix="result-", dir=folder))
+            _replace_files(spare, job, files)
+            raise CoalfitError(f"{error} The new result is whole in {spare} instead.") from None
+        _replace_files(folder, job, files)
         shutil.rmtree(folder / checkpoints.FOLDER, ignore_errors=True)
 
     try:
         yield save
     except CoalfitError:
         # A command refused before any work must not stand in the way of its correction.
-        if stored is None and not any(path.is_dir() for path in folder.iterdir()):
+        if stored is None and not own_files(folder) and not any(map(Path.is_dir, folder.iterdir())):
             (folder / JOB_FILE).unlink()
         raise
 
 
-def checksums(paths: Iterable[str]) -> dict[str, str]:
-    """The SHA-256 of each of these that is a file."""
-    digests = {}
-    for path in paths:
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digests
+def _replace_files(folder: Path, job: Mapping[str, Any], files: Mapping[str, Content]) -> None:
+    for path in reversed(own_files(folder).values()):
+        path.unlink()
+    write_job(folder, job, list(files))
+    for name, content in files.items():
+        write_content(folder / name, content)
+    write_job(folder, job, list(files), {name: of_file(folder / name) for name in files})

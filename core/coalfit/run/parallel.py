@@ -8,6 +8,7 @@ import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
+from pathlib import Path
 from typing import Any, TypeVar
 
 from coalfit.errors import CoalfitError
@@ -17,7 +18,7 @@ R = TypeVar("R")
 
 WORKER_START_SECONDS = 1.0
 _IDLE_SECONDS = 20
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def available_cores() -> int:
@@ -52,7 +53,9 @@ def _on_processes(function: Callable[[T], R], tasks: Sequence[T], workers: int) 
 
     # loky starts clean processes without importing the user's script again, and sends them
     # functions that cannot be imported, such as those of Python models.
-    pool = loky.get_reusable_executor(workers, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+    # Workers are reused only with the same environment, and so only in the same folder.
+    environment = {**ONE_THREAD, "NUMBA_NUM_THREADS": "1", "PWD": str(Path.cwd())}
+    pool = loky.get_reusable_executor(workers, timeout=_IDLE_SECONDS, env=environment)
 
     def remotely(task: T) -> R:
         return pool.submit(function, task).result()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +13,15 @@ from coalfit.flags import SHARED, Output, Selection
 from coalfit.options import option_fields, refuse_unknown, settings_of, take
 from coalfit.report import Result
 from coalfit.run import Run
-from coalfit.run.jobs import checksums, claimed_folder, describe
+from coalfit.run.checksums import checksums, source_checksums
+from coalfit.run.jobs import claimed_folder, describe, own_files
+from coalfit.run.versions import versions
 from coalfit.workflows.inputs import Source, open_data, open_models, sources_of
 
 if TYPE_CHECKING:
     from coalfit.model import Model
 
 OPTIONS = SHARED
-_LIBRARIES = ("coalfit", "demes", "msprime", "numba", "numpy", "scikit-learn", "scipy")
 
 
 def infer(method: str, data: Source | Sequence[Source] | Data, **options: Any) -> Result:
@@ -50,14 +50,14 @@ def run_analysis(
     """Claim the output folder, analyse, and write the result with its provenance.
 
     `settings` holds all that decides the result besides the models and the run. Any that name
-    files are checksummed.
+    files are checksummed, and so are folders under `data`.
     """
-    from coalfit.report.writing import result_files
+    from coalfit.report.writing import STANDARD_FILES, result_files
 
     output = take(Output, options).output
-    for model in models:
-        if output and Path(model.source).resolve() == Path(output, "model.yaml").resolve():
-            raise CoalfitError(f"The result would replace {model.source}. Choose another -o.")
+    sources = list(settings.get("data", ()))
+    if output is not None:
+        _refuse_replacing([*sources, *(model.source for model in models)], Path(output))
     values = (
         v
         for value in settings.values()
@@ -66,14 +66,14 @@ def run_analysis(
     job = describe(
         options={**settings, "stat": run.statistic_specs, "simulator": run.simulator_spec},
         models={m.name: {"fingerprint": m.fingerprint, "rates": m.rates} for m in models},
-        inputs=checksums(value for value in values if isinstance(value, str)),
+        inputs=checksums(v for v in values if isinstance(v, str) and v not in sources)
+        | source_checksums(sources),
     )
-    with claimed_folder(output, job, run) as save:
+    with claimed_folder(output, job, run, STANDARD_FILES) as save:
         result = analyse()
         result.warnings = [*result.warnings, *run.warnings]
-        versions = {name: metadata.version(name) for name in _LIBRARIES}
         result.provenance = {
-            "versions": {**versions, "python": sys.version.split()[0]},
+            "versions": {**versions(), "python": sys.version.split()[0]},
             "seed": run.seed,
             "options": job["options"],
             "models": {m.name: {"source": m.source, **job["models"][m.name]} for m in models},
@@ -83,3 +83,13 @@ def run_analysis(
             save(result_files(result))
             run.note(f"The report is {Path(output, 'report.html')}")
     return result
+
+
+def _refuse_replacing(inputs: Sequence[str], folder: Path) -> None:
+    """Not even --force lets a result take the place of what it was made from."""
+    folder = folder.resolve()
+    earlier = [path.resolve() for path in own_files(folder).values()]
+    taken = {folder, *earlier, *(p for own in earlier for p in own.parents if folder in p.parents)}
+    for source in inputs:
+        if Path(source).resolve() in taken:
+            raise CoalfitError(f"The result would replace {source}. Choose another -o.")
