@@ -8,12 +8,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable)
 
 Int = Any
 """An integer in a kernel. Its width and sign are numba's to infer: an unsigned index is spared
 the check for being negative."""
+
+Records = Any
+"""An array whose type `record` made."""
+
+
+def record(**fields: Any) -> np.dtype:
+    """A type of named fields, which read as attributes whether or not a kernel is compiled."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
 def _compile(function: Callable, **options: Any) -> Any:

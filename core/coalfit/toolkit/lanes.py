@@ -1,8 +1,8 @@
-"""64 bytes of floats that a kernel holds and computes with as one, in SIMD registers.
+"""A row of floats that a kernel holds and computes with as one, in SIMD registers.
 
 `load` and `store` take a contiguous row of exactly `WIDTH` float64 or `SINGLE_WIDTH` float32
-values. Lanes add, subtract, multiply and divide, with lanes or a float on their right. Uncompiled,
-they are plain arrays.
+values, or a record's field of any width. Lanes add, subtract, multiply and divide, with lanes or a
+float on their right. Uncompiled, they are plain arrays.
 """
 
 import operator
@@ -19,22 +19,20 @@ Lanes = Any
 
 _intrinsic: Callable[[Callable], Callable] = intrinsic
 _INLINED: Any = {"forceinline": True, "_nrt": False}
-_VECTORS = {
-    types.float64: ir.VectorType(ir.DoubleType(), WIDTH),
-    types.float32: ir.VectorType(ir.FloatType(), SINGLE_WIDTH),
-}
+_WIDTHS = {types.float64: WIDTH, types.float32: SINGLE_WIDTH}
 
 
 class _LanesType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        super().__init__(f"Lanes({dtype})")
-        self.dtype = dtype
+    def __init__(self, dtype: Any, count: int) -> None:
+        super().__init__(f"Lanes({dtype}, {count})")
+        self.dtype, self.count = dtype, count
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTORS[numba_type.dtype])
+    def __init__(self, manager: Any, lanes: Any) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
 def padded(values: np.ndarray) -> np.ndarray:
@@ -64,16 +62,22 @@ def where(flags: Lanes, if_set: Lanes, otherwise: Lanes) -> Lanes:
     return np.where(flags > 0, if_set, otherwise)
 
 
+def _lanes_of(row: Any) -> _LanesType:
+    field = isinstance(row, types.NestedArray)
+    return _LanesType(row.dtype, row.shape[0] if field else _WIDTHS[row.dtype])
+
+
 def _address(context: Any, builder: Any, row_type: Any, row: Any) -> Any:
     data = context.make_array(row_type)(context, builder, row).data
-    return builder.bitcast(data, _VECTORS[row_type.dtype].as_pointer())
+    return builder.bitcast(data, context.get_value_type(_lanes_of(row_type)).as_pointer())
 
 
-def _spread(context: Any, builder: Any, value: Any, value_type: Any, dtype: Any) -> Any:
-    element, lanes = context.cast(builder, value, value_type, dtype), _VECTORS[dtype](ir.Undefined)
-    for lane in range(lanes.type.count):
-        lanes = builder.insert_element(lanes, element, ir.IntType(32)(lane))
-    return lanes
+def _spread(context: Any, builder: Any, value: Any, value_type: Any, like: Any) -> Any:
+    element = context.cast(builder, value, value_type, like.dtype)
+    first = builder.insert_element(
+        context.get_value_type(like)(ir.Undefined), element, ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), like.count)(None))
 
 
 @_intrinsic
@@ -81,7 +85,7 @@ def _load(_: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, row, arguments[0]), align=4)
 
-    return _LanesType(row.dtype)(row), generate
+    return _lanes_of(row)(row), generate
 
 
 @_intrinsic
@@ -89,15 +93,17 @@ def _store(_: Any, row: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[1], _address(context, builder, row, arguments[0]), align=4)
 
-    return types.none(row, _LanesType(row.dtype)), generate
+    return types.none(row, _lanes_of(row)), generate
 
 
 @_intrinsic
 def _singles(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(context, builder, arguments[0], value, types.float32)
+    lanes = _LanesType(types.float32, SINGLE_WIDTH)
 
-    return _LanesType(types.float32)(value), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _spread(context, builder, arguments[0], value, lanes)
+
+    return lanes(value), generate
 
 
 @_intrinsic
@@ -109,7 +115,9 @@ def _where(_: Any, flags: Any, if_set: Any, otherwise: Any) -> Any:
     return flags(flags, flags, flags), generate
 
 
-def _compile_as(function: Callable, accepts: Callable[..., bool], body: Callable) -> None:
+def compile_as(function: Callable, accepts: Callable[..., bool], body: Callable) -> None:
+    """Let kernels call `function`, as `body`, on the types that it `accepts`."""
+
     def choose(*operands: Any) -> Callable | None:
         return body if accepts(*operands) else None
 
@@ -117,10 +125,10 @@ def _compile_as(function: Callable, accepts: Callable[..., bool], body: Callable
 
 
 def _is_row(row: Any, *_: Any) -> bool:
-    return isinstance(row, types.Array) and row.dtype in _VECTORS and row.layout == "C"
+    return isinstance(row, types.Array) and row.dtype in _WIDTHS and row.layout == "C"
 
 
-def _is_lanes(first: Any, *_: Any) -> bool:
+def is_lanes(first: Any, *_: Any) -> bool:
     return isinstance(first, _LanesType)
 
 
@@ -130,20 +138,20 @@ def _define_operator(function: Callable, instruction: str) -> None:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             operand = arguments[1]
             if right != left:
-                operand = _spread(context, builder, operand, right, left.dtype)
+                operand = _spread(context, builder, operand, right, left)
             # Doubles feed seeded simulations, whose results must not depend on the processor.
             fused = ("contract",) if left.dtype == types.float32 else ()
             return getattr(builder, instruction)(arguments[0], operand, flags=fused)
 
         return left(left, right), generate
 
-    _compile_as(function, _is_lanes, lambda left, right: apply(left, right))
+    compile_as(function, is_lanes, lambda left, right: apply(left, right))
 
 
-_compile_as(load, _is_row, lambda row: _load(row))
-_compile_as(store, _is_row, lambda row, lanes: _store(row, lanes))
-_compile_as(singles, lambda _: True, lambda value: _singles(value))
-_compile_as(where, _is_lanes, lambda flags, if_set, otherwise: _where(flags, if_set, otherwise))
+compile_as(load, _is_row, lambda row: _load(row))
+compile_as(store, _is_row, lambda row, lanes: _store(row, lanes))
+compile_as(singles, lambda _: True, lambda value: _singles(value))
+compile_as(where, is_lanes, lambda flags, if_set, otherwise: _where(flags, if_set, otherwise))
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")

@@ -1,20 +1,14 @@
 """The records that the kernels share. Times are in generations, and rates per generation."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-Records = Any
-"""An array of one of the records below."""
-
-
-def _record(**fields: type) -> np.dtype:
-    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
-
+from coalfit.toolkit.jit import Records, record
 
 UNCERTAIN = 2**32 - 1
 
-EPOCH = _record(
+EPOCH = record(
     start=np.float64,
     step=np.float64,  # The time that the ladder's lowest rung spans.
     steps_per_generation=np.float64,
@@ -29,14 +23,14 @@ EPOCH = _record(
     has_moves=np.bool_,
     has_samples=np.bool_,
 )
-STAGE = _record(
+STAGE = record(
     end=np.float64,
     lone_growth=np.float64,  # If one growing deme holds all lineages, its rate. It needs no bound.
     final_pair_rate=np.float64,  # That deme's coalescence rate at the end.
     epoch=np.uint32,
     opens_epoch=np.bool_,
 )
-DEME = _record(
+DEME = record(
     coalescence_rate=np.float64,  # For one pair, at the epoch's start.
     log_coalescence_rate=np.float64,
     growth=np.float64,
@@ -47,14 +41,14 @@ DEME = _record(
     slot=np.uint32,  # Its row in the ladder.
     forgetful=np.bool_,  # Whether a hop, which may be to itself, ends alike from all its cluster.
 )
-CLUSTER = _record(
+CLUSTER = record(
     coalescence_bound=np.float64,  # For one pair, over the cluster's demes and the whole stage.
     log_coalescence_bound=np.float64,
     exit_bound=np.float64,
     hidden=np.bool_,  # Whether it has several demes.
     thinned=np.bool_,  # Whether a proposed coalescence may be rejected.
 )
-SAMPLE = _record(
+SAMPLE = record(
     packed=np.uint64,  # A count of one for its population, in that word of the descendants.
     word=np.uint32,
     epoch=np.uint32,
@@ -65,7 +59,7 @@ SAMPLE = _record(
 POPULATIONS_PER_WORD = 4
 COUNT_BITS = 16
 
-SEGMENT = _record(
+SEGMENT = record(
     birth=np.float64,  # When its set of descendants formed.
     descendants=np.uint64,  # How many there are in each of the first populations, packed.
     haplotypes=np.uint32,  # How many there are in all.
@@ -74,15 +68,15 @@ SEGMENT = _record(
     right=np.uint32,
     next=np.uint32,  # 0 ends the list.
 )
-LINEAGE = _record(
+LINEAGE = record(
     located=np.float64,  # When it was last known to be in `deme`.
     deme=np.uint32,
     head=np.uint32,
     left=np.uint32,
     right=np.uint32,
 )
-CLOCK = _record(time=np.float64, events=np.int64)
-STATE = _record(
+CLOCK = record(time=np.float64, events=np.int64)
+STATE = record(
     seed=np.uint64,
     length=np.uint32,  # Of this locus.
     mutation_rate=np.float64,  # Per base.
