@@ -1,0 +1,1 @@
+"""The compiled steps of the chain. `threading.py` tells how they fit together."""

@@ -1,0 +1,72 @@
+"""The prior's history, as the line of demes that each sampled population descends from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+import demes
+import numpy as np
+
+from coalfit.model.placement import Placement
+from coalfit.toolkit.epochs import epoch_table
+
+
+@attrs.frozen(eq=False)
+class Ancestry:
+    """A population here is a placement: haplotypes of one deme and one age."""
+
+    graph: demes.Graph
+    placements: Sequence[Placement]
+    starts: np.ndarray
+    """Of the epochs."""
+    demes: np.ndarray
+    """[population, epoch]: where its ancestors live, or −1 before it is sampled."""
+    rates: np.ndarray
+    """[population, epoch]: a pair's rate of coalescence at the epoch's start."""
+    growth: np.ndarray
+
+    @classmethod
+    def of(cls, graph: demes.Graph, placements: Sequence[Placement]) -> Ancestry:
+        """The graph has no gene flow."""
+        table = epoch_table(graph, placements)
+        lines = np.full((len(placements), len(table.size)), -1)
+        for line, first, deme in zip(lines, table.sample_epoch, table.sample_deme, strict=True):
+            line[first] = deme
+            for epoch in range(first + 1, len(line)):
+                line[epoch] = table.moves[epoch, line[epoch - 1]].argmax()
+        cells = np.arange(len(table.size)), lines
+        sizes = np.where(lines < 0, np.inf, table.size[cells])
+        growth = np.where(lines < 0, 0, table.growth[cells])
+        return cls(graph, placements, table.start[:-1], lines, 0.5 / sizes, growth)
+
+    @property
+    def haplotypes(self) -> int:
+        return sum(placement.haplotypes for placement in self.placements)
+
+    @property
+    def leaf_populations(self) -> np.ndarray:
+        counts = [placement.haplotypes for placement in self.placements]
+        return np.repeat(np.arange(len(counts)), counts)
+
+    @property
+    def meetings(self) -> np.ndarray:
+        """The times at which a population is sampled, or its ancestors join another's."""
+        together = (self.demes[:, None] == self.demes) & (self.demes >= 0)
+        return self.starts[np.diff(together, prepend=False).any(axis=(0, 1))]
+
+    def demes_at(self, times: np.ndarray) -> np.ndarray:
+        """[population, time]"""
+        return self.demes[:, np.searchsorted(self.starts, times, side="right") - 1]
+
+    def hazards(self, times: np.ndarray) -> np.ndarray:
+        """[population, time]: a pair's rate of coalescence, integrated up to each time."""
+        whole = self._within(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        before = np.cumsum(np.pad(whole, ((0, 0), (1, 0))), axis=1)
+        epochs = np.searchsorted(self.starts, times, side="right") - 1
+        return before[:, epochs] + self._within(epochs, times - self.starts[epochs])
+
+    def _within(self, epochs: np.ndarray, durations: np.ndarray) -> np.ndarray:
+        from scipy.special import exprel
+
+        return self.rates[:, epochs] * durations * exprel(self.growth[:, epochs] * durations)
