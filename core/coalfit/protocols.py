@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import attrs
 
@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
     import numpy as np
 
-    from coalfit.data import Data, Design, Summary
-    from coalfit.flags import Selection
+    from coalfit.data import Data, Design, Summary, Variants
+    from coalfit.flags import Sample, Selection
     from coalfit.model import Draw, Model
-    from coalfit.report import Result
+    from coalfit.report import Result, Section
     from coalfit.run import Run
 
 
@@ -143,10 +143,129 @@ class InferenceMethod(Protocol):
 
     name: ClassVar[str]
     outputs: ClassVar[Mapping[str, type]]
-    """The attributes of its result that later steps may use."""
+    """What later steps of a pipeline may use: `history`, `best_model` and `parameters` by those
+    names, a level of data or a `Path` for a file, and any other type for a key of `details`."""
 
     def infer(self, data: Data, models: Sequence[Model], run: Run) -> Result:
         """The answer, with the sections of its report."""
+
+
+class Prospect(NamedTuple):
+    """What a method will be given, as far as that is known before a pipeline runs."""
+
+    level: type | None
+    populations: Sequence[str] | None
+    models: Sequence[Model] | None
+
+
+@runtime_checkable
+class Checks(Protocol):
+    """A method that can refuse a pipeline's step before any step has run."""
+
+    def check(self, prospect: Prospect, run: Run) -> None:
+        """Raise what `infer` surely would."""
+
+
+class Point(NamedTuple):
+    """A log-likelihood and its derivatives."""
+
+    log_likelihood: float
+    scores: np.ndarray
+    """[block, parameter]: the gradient, by stretches of genome."""
+    information: np.ndarray
+    """A cheap stand-in for minus the Hessian."""
+
+    @property
+    def gradient(self) -> np.ndarray:
+        return self.scores.sum(axis=0)
+
+    def times(self, weight: float) -> Point:
+        return Point(weight * self.log_likelihood, weight * self.scores, weight * self.information)
+
+    def pooled(self) -> Point:
+        """With all blocks as one, which shows no scatter."""
+        return self._replace(scores=self.gradient[None])
+
+
+class Nuisance(NamedTuple):
+    """A positive parameter that one likelihood has for itself."""
+
+    name: str
+    start: float
+    highest: float
+
+
+class Review(NamedTuple):
+    """What a likelihood has to say of a fitted history."""
+
+    nuisances: Mapping[str, np.ndarray] = {}
+    """The values to report, for each row of the draws."""
+    figures: Mapping[str, Any] = {}
+    """For `result.json`."""
+    sections: Sequence[Section] = ()
+    remarks: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+class SizeLikelihood(Protocol):
+    """The likelihood of one population's size history, block by block along the genome.
+
+    A history is steps that start at `edges`, in generations before the sample. The `parameters` are
+    the logs of each step's coalescence rate, 1/2N, and then of the nuisances. It may be composite,
+    and its scale need not be right, as its weight is measured from how its blocks scatter.
+    """
+
+    @property
+    def sample(self) -> Sample: ...
+
+    @property
+    def tally(self) -> Mapping[str, int]:
+        """What was kept of the data, and why the rest was not."""
+
+    @property
+    def times(self) -> np.ndarray:
+        """Where it wants edges, from 0 up. Long steps between them will be divided."""
+
+    @property
+    def start(self) -> float:
+        """A rough coalescence rate."""
+
+    @property
+    def nuisances(self) -> Sequence[Nuisance]: ...
+
+    @property
+    def places(self) -> np.ndarray:
+        """For each block, the share of the callable bases that come before its middle."""
+
+    @property
+    def regions(self) -> int:
+        """Into how many nearly independent stretches the blocks may be gathered."""
+
+    @property
+    def weight(self) -> float:
+        """A first guess at what a unit of it is worth."""
+
+    @property
+    def costly(self) -> bool:
+        """Whether `at` reads the genome anew, so that a quadratic should stand in where it can."""
+
+    def at(self, edges: np.ndarray, parameters: np.ndarray) -> Point: ...
+
+    def review(self, edges: np.ndarray, parameters: np.ndarray, nuisances: np.ndarray) -> Review:
+        """`nuisances` is [draw, nuisance]: their estimates, and then draws about those."""
+
+
+@runtime_checkable
+class ExposesLikelihood(Protocol):
+    """A method whose likelihood can be added to those of others."""
+
+    likelihood_options: ClassVar[tuple[str, ...]]
+    """Those of its options that bear on the likelihood. Any others are refused."""
+
+    def size_likelihood(
+        self, data: Variants, mutation_rate: float, for_models: bool, run: Run
+    ) -> SizeLikelihood:
+        """Of one population. `for_models` asks for steps fine enough to place sudden events."""
 
 
 @attrs.frozen

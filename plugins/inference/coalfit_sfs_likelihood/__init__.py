@@ -14,8 +14,9 @@ from coalfit.options import boolean, integer, option
 from coalfit_sfs import SpectrumOptions
 
 if TYPE_CHECKING:
-    from coalfit.data import Data
+    from coalfit.data import Data, Variants
     from coalfit.model import Model
+    from coalfit.protocols import Prospect, SizeLikelihood
     from coalfit.report import Result
     from coalfit.run import Run
 
@@ -43,7 +44,17 @@ class SfsLikelihood(SpectrumOptions):
     """Fit and compare models by the composite likelihood of the site frequency spectrum."""
 
     name: ClassVar[str] = "sfs"
-    outputs: ClassVar[Mapping[str, type]] = {"best_model": str, "parameters": dict}
+    outputs: ClassVar[Mapping[str, type]] = {
+        "best_model": str,
+        "history": object,
+        "parameters": dict,
+    }
+    likelihood_options: ClassVar[tuple[str, ...]] = (
+        "folded",
+        "ancestral",
+        "ignore_singletons",
+        "ignore_derived_singletons",
+    )
 
     starts: int | None = option(
         None,
@@ -82,10 +93,22 @@ class SfsLikelihood(SpectrumOptions):
         metavar="POPULATION[=N]",
     )
 
+    def check(self, prospect: Prospect, run: Run) -> None:
+        from coalfit.run.checks import require_fitting_models
+
+        require_fitting_models(prospect, "A spectrum")
+
     def infer(self, data: Data, models: Sequence[Model], run: Run) -> Result:
         from coalfit_sfs_likelihood.analysis import analyse
 
         return analyse(self, data, models, run)
+
+    def size_likelihood(
+        self, data: Variants, mutation_rate: float, for_models: bool, run: Run
+    ) -> SizeLikelihood:
+        from coalfit_sfs_likelihood.size_likelihood import SpectrumLikelihood
+
+        return SpectrumLikelihood.of(self, data, mutation_rate, run)
 
 
 @hookimpl

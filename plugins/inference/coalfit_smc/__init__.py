@@ -15,8 +15,9 @@ from coalfit.protocols import Command
 from coalfit_transitions import MAX_STATES, TransitionOptions
 
 if TYPE_CHECKING:
-    from coalfit.data import Data
+    from coalfit.data import Data, Variants
     from coalfit.model import Model
+    from coalfit.protocols import Prospect, SizeLikelihood
     from coalfit.report import Result
     from coalfit.run import Run
 
@@ -44,7 +45,18 @@ class Smc(TransitionOptions):
     """Find the size through time, and recombination, selfing or dormancy, from whole genomes."""
 
     name: ClassVar[str] = "smc"
-    outputs: ClassVar[Mapping[str, type]] = {"history": object, "parameters": dict}
+    outputs: ClassVar[Mapping[str, type]] = {
+        "best_model": str,
+        "history": object,
+        "parameters": dict,
+    }
+    likelihood_options: ClassVar[tuple[str, ...]] = (
+        "pairs",
+        "max_pairs",
+        "states",
+        "window",
+        "bin_size",
+    )
 
     estimate: tuple[list[str], ...] = option(
         (),
@@ -99,11 +111,28 @@ class Smc(TransitionOptions):
         (), "Draw a .psmc or MSMC2 .final.txt file on the plot.", metavar="FILE", repeat=True
     )
 
+    def check(self, prospect: Prospect, run: Run) -> None:
+        from coalfit.curves.rates import required_rate
+        from coalfit.data import Variants
+        from coalfit_smc.preparation import prepare
+
+        if prospect.models is not None:
+            known = prepare(self, prospect.models, run)
+            if prospect.level is Variants:
+                required_rate(known.mutation_rate, "mutation_rate")
+
     def infer(self, data: Data, models: Sequence[Model], run: Run) -> Result:
         from coalfit_smc.analysis import analyse
         from coalfit_smc.presentation import present
 
         return present(analyse(self, data, models, run))
+
+    def size_likelihood(
+        self, data: Variants, mutation_rate: float, for_models: bool, run: Run
+    ) -> SizeLikelihood:
+        from coalfit_smc.size_likelihood import PairLikelihood
+
+        return PairLikelihood.of(self, data, mutation_rate, for_models, run)
 
 
 @attrs.frozen(kw_only=True)

@@ -10,29 +10,23 @@ import attrs
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from coalfit.curves.climbing import Position
+from coalfit.curves.curve import blurred
+from coalfit.curves.fitting import explore, finish, informed_range, reference_prior, sandwich_draws
+from coalfit.curves.free_curve import FreeCurve
 from coalfit.data import Data
 from coalfit.errors import CoalfitError, listing
 from coalfit.model import Model
 from coalfit.run import Run
-from coalfit_smc.climbing import Position
 from coalfit_smc.curve_files import read_overlays
-from coalfit_smc.curves import blurred, size_curve, traits_of
+from coalfit_smc.curves import size_curve, traits_of
 from coalfit_smc.decoding import decode, window_steps
 from coalfit_smc.density import survey_density
 from coalfit_smc.evidence import Evidence
 from coalfit_smc.findings import CurveFit, Findings
-from coalfit_smc.fitting import (
-    bootstrap_draws,
-    explore,
-    finish,
-    informed_range,
-    reference_prior,
-    sandwich_draws,
-    without_emissions,
-)
-from coalfit_smc.free_curve import FreeCurve
 from coalfit_smc.observation import Observation, observe, with_shorter_steps
 from coalfit_smc.preparation import prepare
+from coalfit_smc.refitting import bootstrap_draws, without_emissions
 from coalfit_smc.separation import cross_coalescence, split_time
 
 if TYPE_CHECKING:
@@ -104,7 +98,7 @@ def _climb(
     evidence: dict[str, Evidence] = dict(observation.evidence)
     for name in run.track(iter(rough), len(rough), "Fitting"):
         reference = reference_prior(evidence[name].edges, groups)
-        tops[name] = finish(evidence[name], rough[name], reference)
+        tops[name] = finish(evidence[name].at, rough[name], reference)
         if options.algorithm == "incomplete":
             evidence[name], tops[name] = without_emissions(evidence[name], tops[name])
     return attrs.evolve(observation, evidence=evidence), tops
@@ -121,7 +115,9 @@ def _explore(
         evidence.edges, options.pattern, options.smoothing, start, not fixed, shares
     )
     resumes = earlier is not None and len(earlier.x) == len(curve.centre)
-    return explore(evidence, curve, earlier.x if earlier and resumes else curve.centre)
+    return explore(
+        evidence.at, curve, earlier.x if earlier and resumes else curve.centre, 1 / evidence.pairs
+    )
 
 
 def _curve_fit(

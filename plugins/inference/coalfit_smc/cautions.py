@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from coalfit.curves.fitting import fit_cautions
 from coalfit.errors import listing
-from coalfit_smc.climbing import LEAST_REGIONS
+from coalfit_smc.density import Density
 from coalfit_smc.findings import CurveFit, Findings
+from coalfit_smc.observation import Observation
 
 NOTABLE_SHARE = 0.02
-LEAST_FIT_P_VALUE = 0.001
 _FULLEST_STEP = 0.6
 _LEAST_SIZE = 10
 
@@ -17,7 +18,9 @@ _LEAST_SIZE = 10
 def cautions(findings: Findings) -> Iterator[str]:
     several = len(findings.fits) > 1
     for name, fit in findings.populations.items():
-        own = [*_of_fit(findings, fit), *_of_sequences(findings, name)]
+        own = [*_of_fit(findings, fit)]
+        if density := findings.densities.get(name):
+            own += sequence_cautions(findings.observation, density, name)
         yield from (f"{name}: {text}" if several else text for text in own)
     if len(findings.populations) == 2 and not findings.split:
         yield (
@@ -28,29 +31,19 @@ def cautions(findings: Findings) -> Iterator[str]:
         )
     tops = [fit.top for fit in findings.fits.values()] + [fit.top for fit in findings.models]
     for model in findings.models[:1]:
-        if model.fit_p_value < LEAST_FIT_P_VALUE:
-            yield (
-                f"The free curve fits far better than {model.model.name} does (by "
-                f"{model.shortfall:,.0f} log-likelihood units), so its intervals are too narrow to "
-                "trust. The plot shows where they part."
-            )
-        if model.on_bounds:
-            yield f"{listing(model.on_bounds)}: the estimate is on a bound of its range. Widen it."
+        yield from model.cautions()
     if not all(top.converged for top in tops):
         yield "The fit stopped before it converged. Try fewer --states, or more --smoothing."
 
 
 def _of_fit(findings: Findings, fit: CurveFit) -> Iterator[str]:
     life, ratio = findings.observation.known.life, findings.ratio(fit)
-    if not fit.curve.informed:
-        yield "The data are too few to inform the size at any one time. Give more of the genome."
+    yield from fit_cautions(fit.top, fit.curve.informed)
     if (fit.curve.values[0] * fit.traits.size_factor[0]).max() < _LEAST_SIZE:
         yield (
             f"No size reaches {_LEAST_SIZE}. Check the mutation rate, and that genealogies count "
             "generations: the trees of ms and scrm need the command line above them."
         )
-    if len(fit.top.point.scores) < LEAST_REGIONS:
-        yield "The data are too short to show how far they scatter, so the bands are rough."
     if ratio and ratio > 1 and findings.observation.sequences:
         yield (
             f"ρ/θ is {ratio:.2g}. Above 1, genealogies change faster than mutations mark them: old "
@@ -72,11 +65,10 @@ def _of_fit(findings: Findings, fit: CurveFit) -> Iterator[str]:
             )
 
 
-def _of_sequences(findings: Findings, name: str) -> Iterator[str]:
-    sequences = findings.observation.sequences
-    if sequences is None:
-        return
-    density, sampling = findings.densities[name], sequences.paired.samplings[name]
+def sequence_cautions(observation: Observation, density: Density, name: str) -> Iterator[str]:
+    sequences = observation.sequences
+    assert sequences
+    sampling = sequences.paired.samplings[name]
     if density.run_share > NOTABLE_SHARE:
         yield (
             f"{density.run_share:.0%} of the genome lies in long runs of homozygosity, such as "
@@ -113,7 +105,7 @@ def _of_sequences(findings: Findings, name: str) -> Iterator[str]:
             f"The individuals are inbred (F = {inbreeding.coefficient:.2f}), which passes for a "
             "small recent size. --pairs lines avoids that, at the cost of most of the genome."
         )
-    elif sampling.scheme == "within" and not inbreeding and findings.observation.known.life.selfs:
+    elif sampling.scheme == "within" and not inbreeding and observation.known.life.selfs:
         yield (
             "One individual's own selfing ancestors make runs of homozygosity, which bias the "
             "selfing rate and the recent size. Give two or more individuals."

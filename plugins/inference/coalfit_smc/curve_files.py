@@ -6,10 +6,10 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from coalfit.curves.plots import Overlay
 from coalfit.data.text import read_lines, read_rows
 from coalfit.errors import CoalfitError
 from coalfit.report import Grid
@@ -18,15 +18,6 @@ from coalfit_transitions.psmcfa import USUAL_BIN
 
 _PLOTTED_ROUND = 20
 """The round of iterations that psmc's own scripts read by default."""
-
-
-class Overlay(NamedTuple):
-    """Another program's curve: sizes, or else a relative cross-coalescence rate."""
-
-    label: str
-    times: np.ndarray
-    values: np.ndarray
-    is_relative: bool = False
 
 
 def read_overlays(paths: Sequence[str], mutation_rate: float | None) -> list[Overlay]:

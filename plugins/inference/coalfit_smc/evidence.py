@@ -8,26 +8,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import attrs
 import numpy as np
 
+from coalfit.curves.climbing import count_regions
+from coalfit.model.model import RATE_LIMITS
+from coalfit.protocols import Nuisance, Point
 from coalfit_transitions.chain import Chain
 from coalfit_transitions.hmm import Hmm, Mapper, Sequences, central_differences
 from coalfit_transitions.tracks import BLOCK, Tracks
 
 
-class Point(NamedTuple):
-    log_likelihood: float
-    scores: np.ndarray
-    """[region, parameter]: the gradient, by long stretches of genome."""
-    information: np.ndarray
-    """A cheap stand-in for minus the Hessian."""
-
-    @property
-    def gradient(self) -> np.ndarray:
-        return self.scores.sum(axis=0)
+def recombination_nuisance(start: float) -> Nuisance:
+    return Nuisance("recombination_rate", start, RATE_LIMITS["recombination_rate"])
 
 
 class Evidence(Protocol):
@@ -50,11 +45,6 @@ class Evidence(Protocol):
 
     def resampled(self, rng: np.random.Generator) -> Evidence:
         """As many regions, drawn with replacement."""
-
-
-def count_regions(blocks: int) -> int:
-    """Enough to measure their scatter, and each long beside the reach of linkage."""
-    return min(blocks, int(np.clip(blocks // 5, 30, 200)))
 
 
 @attrs.frozen(eq=False)
@@ -96,19 +86,23 @@ class SequenceEvidence:
         return np.split(np.arange(ends[-1]) * count_regions(ends[-1]) // ends[-1], ends[:-1])
 
     def at(self, parameters: np.ndarray) -> Point:
-        regions = self._regions()
-        scores = np.zeros((regions[-1][-1] + 1, len(parameters)))
+        point, regions = self.by_block(parameters), np.concatenate(self._regions())
+        starts = np.flatnonzero(np.diff(regions, prepend=-1))
+        return point._replace(scores=np.add.reduceat(point.scores, starts))
+
+    def by_block(self, parameters: np.ndarray) -> Point:
+        scores = []
         log_likelihood, information = 0.0, np.zeros((len(parameters),) * 2)
-        for group, (sequences, region) in enumerate(zip(self.packed, regions, strict=True)):
+        for group, sequences in enumerate(self.packed):
             own, jacobian = self.of_group(parameters, group)
             part = sequences.scores(own, self.complete)
             log_likelihood += part.log_likelihood
-            np.add.at(scores, region, part.scores.sum(axis=0) @ jacobian)
+            scores.append(part.scores.sum(axis=0) @ jacobian)
             # The covariance of blocks' scores estimates the information, at no further pass.
             flat = part.scores.reshape(-1, len(own))
             centred = flat - flat.mean(axis=0) * (len(flat) > 10)
             information += jacobian.T @ (centred.T @ centred) @ jacobian
-        return Point(log_likelihood, scores, information)
+        return Point(log_likelihood, np.concatenate(scores), information)
 
     def moves(self, parameters: np.ndarray) -> np.ndarray:
         regions = self._regions()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from coalfit.curves.curve import Curve, estimate_of
+from coalfit.curves.tables import curves_table
 from coalfit.report import Grid
 from coalfit.report.writing import plain_demes
 from coalfit.run.outputs import file_stem
 from coalfit_smc.curve_files import msmc_table, psmc_text
-from coalfit_smc.curves import Curve, estimate_of, history_of
+from coalfit_smc.curves import history_of
 from coalfit_smc.findings import CurveFit, Findings
 
 
@@ -21,21 +23,8 @@ def matrix_of(fit: CurveFit) -> tuple[np.ndarray, np.ndarray]:
 
 
 def result_files(findings: Findings, curves: dict[str, Curve]) -> dict[str, Grid | str]:
-    rows = [
-        [name, *row]
-        for name, curve in curves.items()
-        for row in zip(
-            *(
-                own.tolist()
-                for own in (curve.times, curve.values[0], *curve.band, curve.is_informed)
-            ),
-            strict=True,
-        )
-    ]
     files: dict[str, Grid | str] = {
-        "curves.tsv": Grid(
-            ["curve", "generations_ago", "estimate", "low", "high", "informed"], rows
-        ),
+        "curves.tsv": curves_table(curves),
         "transitions.tsv": _transitions(findings),
     }
     if findings.decoded:

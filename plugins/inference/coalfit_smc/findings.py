@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from coalfit.model import Draw, Model
+from coalfit.curves.climbing import Position
+from coalfit.curves.curve import Curve
+from coalfit.curves.model_fits import ModelFit
+from coalfit.curves.plots import Overlay
 from coalfit.report import Estimate, Grid
-from coalfit_smc.climbing import Position
-from coalfit_smc.curve_files import Overlay
-from coalfit_smc.curves import Curve
 from coalfit_smc.density import Density
 from coalfit_smc.life_history import Traits
 from coalfit_smc.observation import Observation
@@ -28,24 +28,6 @@ class CurveFit:
     curve: Curve
     moves: np.ndarray
     """[region, from, to]"""
-
-
-@attrs.frozen(kw_only=True, eq=False)
-class ModelFit:
-    model: Model
-    top: Position
-    estimates: Mapping[str, Estimate]
-    history: Draw
-    curve: Curve
-    on_bounds: Sequence[str]
-    shortfall: float
-    """Of its weighted log-likelihood, from the free curve's."""
-    fit_p_value: float
-
-    @property
-    def claic(self) -> float:
-        """From the free curve's log-likelihood."""
-        return 2 * (self.shortfall + len(self.top.x))
 
 
 @attrs.frozen(kw_only=True, eq=False)

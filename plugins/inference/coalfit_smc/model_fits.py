@@ -1,35 +1,38 @@
-"""Fits one model, with intervals for its parameters and a test against the free curve."""
+"""Fits one model to the HMM, under the life history."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
-from scipy.special import chdtrc
 
-from coalfit.model import Model
-from coalfit.report import Estimate
-from coalfit.run import Run
-from coalfit_smc.curves import Curve, estimate_of, interval, traits_of, with_life_history
-from coalfit_smc.evidence import SequenceEvidence
-from coalfit_smc.findings import CurveFit, ModelFit
-from coalfit_smc.fitting import (
-    bootstrap_draws,
-    effective_parameters,
-    finish,
-    reference_prior,
-    sandwich_draws,
-    without_emissions,
+from coalfit.curves.climbing import Position, quadratic
+from coalfit.curves.curve import estimate_of
+from coalfit.curves.fitting import finish, reference_prior
+from coalfit.curves.model_fits import ModelFit, points_about
+from coalfit.curves.parametric import (
+    ModelShape,
+    mean_rates,
+    profile_ends,
+    sample_design,
+    search,
+    with_nuisance,
 )
+from coalfit.model import Draw, Model
+from coalfit.run import Run
+from coalfit.toolkit.space import Space
+from coalfit_smc.curves import traits_of, with_life_history
+from coalfit_smc.evidence import SequenceEvidence, recombination_nuisance
+from coalfit_smc.findings import CurveFit
 from coalfit_smc.life_history import PARAMETERS
 from coalfit_smc.observation import Observation
-from coalfit_smc.parametric import ModelShape, mean_rates, profile_ends, search
+from coalfit_smc.refitting import bootstrap_draws, without_emissions
 
 if TYPE_CHECKING:
     from coalfit_smc import Smc
-
-_DRAWS = 400
 
 
 def fit_model(
@@ -40,50 +43,42 @@ def fit_model(
         evidence = attrs.evolve(evidence, complete=True)
     for note in model.notes:
         run.warn(note)
-    shape = ModelShape.of(model, observation, free.top)
-    rng, space = np.random.default_rng(run.seed_for("starts", model.name)), shape.space
-    top = finish(
-        evidence, search(evidence, shape, free.top, rng), reference_prior(evidence.edges, 1)
-    )
+    shape = _shape(model, observation, free.top)
+    rng = np.random.default_rng(run.seed_for("starts", model.name))
+    stand_in = quadratic(free.top.parameters, free.top.point.pooled(), free.top.curvature)
+    rough = search(evidence.at, stand_in, shape, free.top.weight, rng)
+    top = finish(evidence.at, rough, reference_prior(evidence.edges, 1))
     shortfall = free.top.weight * (free.top.point.log_likelihood - top.point.log_likelihood)
-    ends = top.x[None] if options.bootstrap else profile_ends(evidence, top)
+    ends = None if options.bootstrap else profile_ends(evidence.at, top)
     if options.algorithm == "incomplete":
         evidence, top = without_emissions(evidence, top)
     if options.bootstrap:
         points = bootstrap_draws(evidence, top, options.bootstrap, model.name, run)
     else:
-        points = np.clip(rng.choice(sandwich_draws(top, 0), _DRAWS), space.lower, space.upper)
-    maybe, values = space.draws(np.r_[top.x[None], top.x[None], points])
-    draws, values = [draw for draw in maybe if draw], values[[bool(draw) for draw in maybe]]
-
-    at_ends, (low, high) = space.values(ends), interval(values)
-    if not options.bootstrap:  # A free parameter has its profile, and a derived one its draws too.
-        derived = np.array([not parameter.family for parameter in space.model.prior.parameters])
-        low, high = (np.where(derived, end, values[0]) for end in (low, high))
-    low, high = np.minimum(low, at_ends.min(axis=0)), np.maximum(high, at_ends.max(axis=0))
-    estimates = {
-        name: Estimate(float(values[0, column]), float(low[column]), float(high[column]))
-        for name, column in space.model.reported.items()
-        if name != "recombination_rate"
-    }
-    traits = traits_of(np.log([[draw.recombination_rate] for draw in draws]), 0, observation)
+        points = points_about(top, rng)
+    fit = ModelFit.of(model, top, shortfall, (free.top, free.curve), points, ends)
+    traits = traits_of(np.log([[draw.recombination_rate] for draw in fit.draws]), 0, observation)
+    estimates = dict(fit.estimates)
     if name := PARAMETERS.get(observation.known.life.estimate):
         estimates[name] = estimate_of(getattr(traits, name))
-    sizes = [0.5 / mean_rates(draw, space.design, free.curve.edges) for draw in draws]
-    age = draws[0].place(space.design)[0].age
-    margin = 1e-3 * (space.upper - space.lower)
-    bounded = (top.x < space.lower + margin) | (top.x > space.upper - margin)
-    # The smoothed curve gains at most twice its effective parameters, in χ², from noise alone.
-    freedom = max(2 * effective_parameters(free.top) - len(top.x), 2)
-    return ModelFit(
-        model=model,
-        top=top,
-        estimates=estimates,
-        history=with_life_history(draws[0].graph, traits, observation.known),
-        curve=Curve(
-            age=age, edges=free.curve.edges, values=np.array(sizes), informed=free.curve.informed
-        ),
-        on_bounds=[p.name for p, on in zip(space.model.prior.free, bounded, strict=True) if on],
-        shortfall=shortfall,
-        fit_p_value=float(chdtrc(freedom, max(2 * shortfall, 0))),
-    )
+    history = with_life_history(fit.history.graph, traits, observation.known)
+    return attrs.evolve(fit, estimates=estimates, history=history)
+
+
+def _shape(model: Model, observation: Observation, free: Position) -> ModelShape:
+    """The model's `recombination_rate` stands for the fitted rate, whatever that then estimates."""
+    ((population, age),) = observation.ages.items()
+    if fixed := observation.fixed_recombination:
+        model = model.define("recombination_rate", fixed, "--recombination-rate")
+    else:
+        model = with_nuisance(model, recombination_nuisance(math.exp(free.parameters[-1])))
+    space = Space.of(model, sample_design(model, population, age))
+    edges = observation.evidence[population].edges
+
+    def parameters_of(draw: Draw, values: Mapping[str, float]) -> np.ndarray:
+        fitted = np.array(draw.recombination_rate)
+        traits = observation.known.life.traits(observation.recombination(fitted))
+        rates = mean_rates(draw, space.design, edges / traits.clock)
+        return np.log(np.r_[rates / traits.clock / traits.size_factor, fitted])
+
+    return ModelShape.of(space, parameters_of)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import attrs
 import numpy as np
 
+from coalfit.curves.rates import required_rate
 from coalfit.data import Data, Genealogies, Summary, Variants
 from coalfit.data.genealogies import CLOCKS
 from coalfit.errors import CoalfitError
@@ -63,6 +64,11 @@ class Observation:
         shortfall = 0.055 + 0.035 * np.minimum(fitted / self.sequences.mutation_rate, 10) ** 0.75
         return fitted * (1 + shortfall * (1 + np.divide(error, 4)))
 
+    def drawn_recombination(self, fitted: np.ndarray) -> np.ndarray:
+        """For an estimate and then its draws, each of which gets an error in the link."""
+        error = np.r_[0, np.random.default_rng(2).standard_normal(len(fitted) - 1)]
+        return self.recombination(fitted, error)
+
     @property
     def fixed_recombination(self) -> float | None:
         """The value at which the fit holds it, if nothing is estimated."""
@@ -83,6 +89,11 @@ class Sequenced:
     edges: np.ndarray
     mutation_rate: float
     by_scaffold: bool
+    in_order: bool
+
+    @property
+    def remark(self) -> str:
+        return f"The HMM has {len(self.edges)} states and steps of {self.layout.step:,} bases."
 
     @functools.cached_property
     def groups(self) -> list[Scaffolds]:
@@ -114,14 +125,16 @@ class Sequenced:
         return evidence
 
 
-def observe(options: Smc, data: Data, known: Known, for_models: bool, run: Run) -> Observation:
+def observe(
+    options: Smc, data: Data, known: Known, for_models: bool, run: Run, in_order: bool = False
+) -> Observation:
     states = sum(options.pattern or ()) or options.states
     if isinstance(data, Summary) and data.statistic == Transitions.name:
         return _counted(options, data, known, states)
     states = states or (MODEL_STATES if for_models else DEFAULT_STATES)
     if isinstance(data, Genealogies):
         return _counted(options, data, known, states)
-    rate = _required(known.mutation_rate, "mutation_rate")
+    rate = required_rate(known.mutation_rate, "mutation_rate")
     paired = PairedGenome.of(data, options, known.life.selfs)
     ages = dict.fromkeys(paired.samplings, 0.0)
     if isinstance(data, Variants):
@@ -130,11 +143,11 @@ def observe(options: Smc, data: Data, known: Known, for_models: bool, run: Run) 
         paired = attrs.evolve(paired, comparisons=paired.comparisons[: len(ages)])
     typical = [own.typical for own in paired.diversity.values()]
     mean = np.mean([own.mean for own in paired.diversity.values()])
-    scale = (min(typical) if options.window == "auto" else mean) / (2 * rate)
+    scale = (min(typical) if options.window in ("auto", "recent") else mean) / (2 * rate)
     pairs = max(len(comparison.pairs) for comparison in paired.comparisons)
     edges = time_grid(options.window, states, scale, pairs, max(typical) / min(typical))
-    layout = paired.layout(options.bin_size or step_for(max(typical)))
-    sequences = Sequenced(paired, layout, edges, rate, options.scaffold_rates)
+    layout = paired.layout(options.bin_size or step_for(max(typical)), in_order)
+    sequences = Sequenced(paired, layout, edges, rate, options.scaffold_rates, in_order)
     if options.scaffold_rates and not sequences.shares:
         raise CoalfitError("--scaffold-rates: too few scaffolds are long enough. Leave it out.")
     return Observation(
@@ -152,7 +165,9 @@ def with_shorter_steps(observation: Observation, ratio: float, run: Run) -> Obse
     sequences = observation.sequences
     if sequences is None or sequences.paired.genome.block or ratio < 1.5:
         return None
-    layout = sequences.paired.layout(max(round(sequences.layout.step / min(ratio, 8)), 1))
+    layout = sequences.paired.layout(
+        max(round(sequences.layout.step / min(ratio, 8)), 1), sequences.in_order
+    )
     if layout.step == sequences.layout.step:
         return None
     finer = attrs.evolve(sequences, layout=layout)
@@ -177,10 +192,10 @@ def _counted(
         )
     edges, units = np.array(summary.axes["from"], dtype=float), summary.settings["time_units"]
     if units == CLOCKS["mutation_rate"]:
-        edges /= _required(known.mutation_rate, "mutation_rate")
+        edges /= required_rate(known.mutation_rate, "mutation_rate")
     else:
         if units == CLOCKS["recombination_rate"]:
-            edges /= _required(known.life.recombination_rate, "recombination_rate")
+            edges /= required_rate(known.life.recombination_rate, "recombination_rate")
         known = known._replace(life=attrs.evolve(known.life, seed_bank_mutation=1.0))
     blocks = summary.values[None] if summary.blocks is None else summary.blocks.toarray()
     blocks = blocks.reshape(-1, *summary.values.shape)
@@ -200,12 +215,3 @@ def _counted(
         starts[name] = 2 / (lineages * (lineages - 1) * time), moves / occupancy.sum() / time
     ages = {s.population: s.age or 0.0 for s in summary.design.samples if s.population in evidence}
     return Observation(evidence=evidence, ages=ages, starts=starts, known=known)
-
-
-def _required(rate: float | None, name: str) -> float:
-    if not rate:
-        raise CoalfitError(
-            f"Every size and time scales with the {name.replace('_', ' ')}. Give "
-            f"{flag_name(name)}, per base per generation."
-        )
-    return rate

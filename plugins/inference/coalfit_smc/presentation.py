@@ -9,12 +9,15 @@ from typing import Any
 import attrs
 import numpy as np
 
+from coalfit.curves.curve import Curve, estimate_of
+from coalfit.curves.model_fits import model_figures, models_headline, models_table
+from coalfit.curves.plots import draw_curves
+from coalfit.curves.tables import range_sentence, rounded, sizes_table
 from coalfit.report import Estimate, Grid, Plot, Result, Section
-from coalfit.report.result import readable
 from coalfit.report.sections import data_section
 from coalfit_smc import plots
 from coalfit_smc.cautions import cautions
-from coalfit_smc.curves import Curve, estimate_of, history_of
+from coalfit_smc.curves import history_of
 from coalfit_smc.exports import matrix_of, result_files, scaffold_rates
 from coalfit_smc.findings import Findings
 from coalfit_smc.life_history import PARAMETERS
@@ -43,11 +46,13 @@ def present(findings: Findings) -> Result:
     )
     rows = [[labels.get(name, name), *attrs.astuple(own)] for name, own in parameters.items()]
     overview = [Grid(["Parameter", "Estimate", "2.5%", "97.5%"], rows)] * bool(rows)
+    own_curves = {name: fit.curve for name, fit in populations.items()}
+    sizes = sizes_table(own_curves, _quantity(findings), known.generation_time)
     return Result(
         method="smc",
         headline=_headline(findings),
         best_model=best.model.name if best else None,
-        models=_models(findings),
+        models=model_figures(findings.models),
         parameters=parameters,
         history=history,
         details={
@@ -55,7 +60,7 @@ def present(findings: Findings) -> Result:
             "effective": known.life.is_effective,
             "populations": {name: _diagnostics(findings, name) for name in populations},
         },
-        overview=[*overview, _models_table(findings) if best else _sizes_table(findings)],
+        overview=[*overview, models_table(findings.models) if best else sizes],
         sections=list(_sections(findings)),
         files=result_files(findings, curves),
         warnings=list(cautions(findings)),
@@ -66,31 +71,20 @@ def _quantity(findings: Findings) -> str:
     return "effective size" if findings.observation.known.life.is_effective else "size"
 
 
-def _round(value: float) -> str:
-    return readable(float(f"{value:.2g}"))
-
-
 def _headline(findings: Findings) -> str:
     if findings.models:
-        verb = "fits best" if len(findings.models) > 1 else "was fitted"
-        return f"{findings.models[0].model.name} {verb}."
+        return models_headline(findings.models)
     if findings.split:
         return (
             f"The cross-coalescence rate of {' and '.join(findings.populations)} passes a half "
-            f"{_round(findings.split.estimate)} generations ago."
+            f"{rounded(findings.split.estimate)} generations ago."
         )
-    sentences = []
-    for name, fit in findings.populations.items():
-        subject = f"The {_quantity(findings)}" + f" of {name}" * (len(findings.fits) > 1)
-        if not fit.curve.informed:
-            sentences.append(f"{subject} is not informed at any one time.")
-            continue
-        sizes, (first, last) = fit.curve.values[0, fit.curve.is_informed], fit.curve.informed
-        sentences.append(
-            f"{subject} ranged from {_round(sizes.min())} to {_round(sizes.max())} between "
-            f"{_round(first)} and {_round(last)} generations ago, the time that the data inform."
+    return " ".join(
+        range_sentence(
+            f"The {_quantity(findings)}" + f" of {name}" * (len(findings.fits) > 1), fit.curve
         )
-    return " ".join(sentences)
+        for name, fit in findings.populations.items()
+    )
 
 
 def _parameters(findings: Findings) -> dict[str, Estimate]:
@@ -103,41 +97,6 @@ def _parameters(findings: Findings) -> dict[str, Estimate]:
         if len(values) > 1:
             parameters |= {f"{name}_{p}": estimate_of(own) for p, own in values.items()}
     return parameters
-
-
-def _models(findings: Findings) -> dict[str, dict[str, float]]:
-    """Log-likelihoods are weighted for linkage, and count from the free curve's."""
-    odds = [np.exp((findings.models[0].claic - fit.claic) / 2) for fit in findings.models]
-    return {
-        fit.model.name: {
-            "probability": float(own / sum(odds)),
-            "log_likelihood": -float(fit.shortfall),
-            "fit_p_value": fit.fit_p_value,
-        }
-        for fit, own in zip(findings.models, odds, strict=True)
-    }
-
-
-def _models_table(findings: Findings) -> Grid:
-    rows = [[name, *figures.values()] for name, figures in _models(findings).items()]
-    return Grid(["Model", "Weight", "Log-likelihood, from the free curve's", "Fit p-value"], rows)
-
-
-def _sizes_table(findings: Findings) -> Grid:
-    """At round times within the informed range."""
-    years, rows = findings.observation.known.generation_time, []
-    for name, fit in findings.populations.items():
-        curve, (first, last) = fit.curve, fit.curve.informed or (0, 0)
-        columns = np.array([curve.values[0], *curve.band])
-        for time in (lead * 10**power for power in range(10) for lead in (1, 3)):
-            if first <= time <= last:
-                state = np.searchsorted(curve.times, time, side="right") - 1
-                times = [time, round(time * years)] if years else [time]
-                rows.append([name] * (len(findings.fits) > 1) + times + columns[:, state].tolist())
-    header = (
-        ["Population"] * (len(findings.fits) > 1) + ["Generations ago"] + ["Years"] * bool(years)
-    )
-    return Grid([*header, _quantity(findings).capitalize(), "2.5%", "97.5%"], rows)
 
 
 def _diagnostics(findings: Findings, name: str) -> dict[str, Any]:
@@ -189,7 +148,7 @@ def _history_parts(findings: Findings) -> Iterator[str | Plot]:
         curves = {"free curve": next(iter(curves.values()))} | {
             m.model.name: m.curve for m in findings.models
         }
-    draw = functools.partial(plots.draw_curves, years=known.generation_time)
+    draw = functools.partial(draw_curves, years=known.generation_time)
     source = (
         f"{findings.replicates:,} bootstrap refits"
         if findings.replicates
@@ -261,4 +220,4 @@ def _remarks(findings: Findings) -> Iterator[str]:
             f"{name}: pairs differ at {1000 * density.mean:.3g} bases per kb, and can be compared "
             f"at {density.usable:.0%} of the callable bases."
         )
-    yield f"The HMM has {len(sequences.edges)} states and steps of {sequences.layout.step:,} bases."
+    yield sequences.remark

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from coalfit.curves.curve import Curve
+from coalfit.curves.parametric import mean_rates
+from coalfit.curves.plots import time_axis
 from coalfit.data import Design
 from coalfit.model import Draw
 from coalfit.report import Grid, Plot, Result, Section
 from coalfit.report.figures import COLOURS, panels, plain_log_ticks
 from coalfit_smc import plots
-from coalfit_smc.curves import Curve
-from coalfit_smc.parametric import mean_rates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -114,5 +115,5 @@ def _draw_fits(
         axes.plot(times, truth := _true_sizes(draw, design, times), color="black")
         axes.set(xscale="log", yscale="log", ylim=(truth.min() / 3, truth.max() * 3), ylabel="size")
         axes.set_title(f"{length:,} bases, from {source}")
-        plots.time_axis(axes, curves[:1], draw.generation_time)
+        time_axis(axes, curves[:1], draw.generation_time)
         plain_log_ticks(axes.yaxis)

@@ -11,6 +11,7 @@ import attrs
 import msprime
 import numpy as np
 
+from coalfit.curves.parametric import sample_design
 from coalfit.data import Design, Genealogies, Region, Variants
 from coalfit.data.convert import convert
 from coalfit.data.rate_maps import read_rate_map
@@ -27,7 +28,6 @@ from coalfit.workflows.infer import run_analysis
 from coalfit.workflows.inputs import open_model
 from coalfit_smc import PREVIEW_OPTIONS, PreviewOptions, Smc
 from coalfit_smc.analysis import analyse
-from coalfit_smc.parametric import sample_design
 from coalfit_smc.preview_report import Replicate, present_preview
 from coalfit_transitions import DEFAULT_STATES, Transitions
 

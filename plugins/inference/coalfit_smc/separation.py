@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from coalfit.curves.curve import Curve, estimate_of
 from coalfit.report import Estimate
-from coalfit_smc.curves import Curve, estimate_of
 
 
 def cross_coalescence(curves: Sequence[Curve], rates: np.ndarray) -> Curve:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MAX_STATES = 128
 DEFAULT_STATES = 32
-WINDOWS = ("auto", "psmc-prime", "msmc2", "older", "younger")
+WINDOWS = ("auto", "recent", "psmc-prime", "msmc2", "older", "younger")
 
 
 @attrs.frozen(kw_only=True)
@@ -42,7 +42,7 @@ class TransitionOptions:
     )
     window: str = option(
         "auto",
-        "Their range: psmc-prime, msmc2, or the first made five times older or younger.",
+        "Their range: recent, msmc2, psmc-prime, or that made five times older or younger.",
         choice(*WINDOWS),
         metavar="NAME",
     )

@@ -96,8 +96,9 @@ class PairedGenome:
     def tracks(self, comparison: Comparison, layout: Layout) -> Tracks:
         return Tracks.of(layout, self.differences(comparison.pairs))
 
-    def layout(self, step: int) -> Layout:
-        return Layout.of(self.genome.callable, self.genome.offsets, self.genome.block or step)
+    def layout(self, step: int, in_order: bool = False) -> Layout:
+        genome = self.genome
+        return Layout.of(genome.callable, genome.offsets, genome.block or step, in_order)
 
     @functools.cached_property
     def diversity(self) -> dict[str, Diversity]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 _OLDEST = 15.0
+_KNEES = {"auto": 0.03, "recent": 0.006}
 
 
 def time_grid(
@@ -13,8 +14,8 @@ def time_grid(
     The default window reaches further back for lineages whose own is `spread` times as long.
     """
     share = np.arange(states) / states
-    if window == "auto":
-        return scale * _nearly_logarithmic(np.linspace(0, 1, states), 0.03, 12 * spread)
+    if window in _KNEES:
+        return scale * _nearly_logarithmic(np.linspace(0, 1, states), _KNEES[window], 12 * spread)
     if window == "msmc2":
         return scale * _nearly_logarithmic(share, 0.1 / pairs, _OLDEST)
     shift = {"psmc-prime": 1.0, "older": 5.0, "younger": 0.2}[window]
@@ -23,14 +24,3 @@ def time_grid(
 
 def _nearly_logarithmic(share: np.ndarray, knee: float, end: float) -> np.ndarray:
     return knee * np.expm1(share * np.log1p(end / knee))
-
-
-def midpoints(edges: np.ndarray) -> np.ndarray:
-    """A time within each bin, for a logarithmic axis. The last counts as wide as the next."""
-    closed = closed_edges(edges)
-    return np.sqrt(closed[:-1] * closed[1:])
-
-
-def closed_edges(edges: np.ndarray) -> np.ndarray:
-    """One more edge than bins, with finite stand-ins for 0 and infinity."""
-    return np.r_[edges[1] / 3, edges[1:], edges[-1] ** 2 / edges[-2]]

@@ -36,7 +36,10 @@ class Layout:
     """[segment, 2]: the unbroken stretch that it belongs to."""
 
     @classmethod
-    def of(cls, callable: np.ndarray, offsets: np.ndarray, step: int) -> Layout:
+    def of(
+        cls, callable: np.ndarray, offsets: np.ndarray, step: int, in_order: bool = False
+    ) -> Layout:
+        """`in_order` keeps every piece in its place, to match the blocks of other statistics."""
         contig = np.searchsorted(offsets, callable[:, 0], side="right")
         breaks = (np.diff(contig) > 0) | (callable[1:, 0] - callable[:-1, 1] > _LONGEST_GAP * step)
         pieces = np.column_stack(
@@ -44,7 +47,8 @@ class Layout:
         )
         # Short pieces are shuffled, so that their order in a file makes no region unlike the rest.
         short = np.flatnonzero(pieces[:, 1] - pieces[:, 0] < BLOCK * SEGMENT * step)
-        pieces[short] = pieces[np.random.default_rng(0).permutation(short)]
+        if not in_order:
+            pieces[short] = pieces[np.random.default_rng(0).permutation(short)]
         counts = -((pieces[:, 0] - pieces[:, 1]) // (SEGMENT * step))
         piece = np.repeat(pieces, counts, axis=0)
         within = np.arange(len(piece)) - np.repeat(np.cumsum(counts) - counts, counts)

@@ -1,7 +1,7 @@
-"""Finds the maximum that Baum-Welch iterations approach, by Newton's method on their gradient.
+"""Finds the top of a composite likelihood, by Newton's method on its exact gradient.
 
-The E-step's expected counts give the exact gradient of the likelihood. With a curvature as well, a
-dozen passes do what takes EM hundreds.
+An HMM's expected counts give that gradient. With a curvature as well, a dozen passes do what takes
+Baum-Welch iterations hundreds.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 from scipy import linalg
 
-from coalfit_smc.evidence import Point
+from coalfit.protocols import Point
 
 Likelihood = Callable[[np.ndarray], Point]
 
@@ -26,6 +26,18 @@ _ROUNDING = 0.02
 """What float32 may take from a log-likelihood."""
 _LEAST_SHARE_MEASURED = 0.1
 _LEAST_SHARE_KEPT = 0.3
+
+
+def count_regions(blocks: int) -> int:
+    """Enough to measure their scatter, and each long beside the reach of linkage."""
+    return min(blocks, int(np.clip(blocks // 5, 30, 200)))
+
+
+def gather(scores: np.ndarray, places: np.ndarray, regions: int) -> np.ndarray:
+    """Rows for blocks, whose `places` run from 0 to 1, summed into that many equal regions."""
+    sums = np.zeros((regions, scores.shape[1]))
+    np.add.at(sums, np.minimum(places * regions, regions - 1).astype(int), scores)
+    return sums
 
 
 class Shape(Protocol):
@@ -113,6 +125,20 @@ class Position:
         curvature = self.bend + self.shape.precision
         step = self.shape.step(self.x, gradient, curvature, radius)
         return step, float(gradient @ step - step @ curvature @ step / 2)
+
+
+def quadratic(about: np.ndarray, point: Point, curvature: np.ndarray) -> Likelihood:
+    """A stand-in for a likelihood, near the parameters at which it gave this point."""
+
+    def at(parameters: np.ndarray) -> Point:
+        away = parameters - about
+        bent = curvature @ away
+        gain = (point.gradient - bent / 2) @ away
+        return Point(
+            point.log_likelihood + gain, point.scores - bent / len(point.scores), curvature
+        )
+
+    return at
 
 
 def climb(
