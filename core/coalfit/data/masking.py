@@ -93,6 +93,15 @@ def callable_blocks(
         )
 
 
+def refuse_picked_loci(variants: Variants) -> None:
+    """For a method that follows whole contigs."""
+    if isinstance(variants.selection.loci, int) or variants.selection.locus_length:
+        raise CoalfitError(
+            "This follows whole contigs, and picks no loci. Use --region or --callable in place "
+            "of --loci and --locus-length."
+        )
+
+
 def without_incomplete_sites(block: Block, tally: Counter[str]) -> Block:
     """The block with each position at which a call is missing made uncallable."""
     gaps = block.positions[(block.genotypes == MISSING).any(axis=1)]

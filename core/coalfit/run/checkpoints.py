@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from coalfit.run.context import Run
@@ -20,7 +21,7 @@ def resumable_map(
     run: Run, function: Callable[[T], Any], tasks: Sequence[T], label: str, threads: bool = False
 ) -> Iterator[Any]:
     """`run.map`, for results that JSON can hold. The job, the label and the tasks identify them."""
-    paths = [run.directory / FOLDER / f"{_digest(run.job, label, task)}.json" for task in tasks]
+    paths = [checkpoint_path(run, label, task).with_suffix(".json") for task in tasks]
     done = {}
     for path in paths:
         with contextlib.suppress(OSError, ValueError):
@@ -37,6 +38,9 @@ def resumable_map(
     next(fresh, None)  # Lets the progress bar finish.
 
 
-def _digest(*parts: Any) -> str:
-    text = json.dumps(parts, default=lambda part: getattr(part, "tolist", part.__repr__)())
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+def checkpoint_path(run: Run, *key: Any) -> Path:
+    """Where this job may keep the work that the key names, until its result is saved."""
+    text = json.dumps(
+        (run.job, *key), default=lambda part: getattr(part, "tolist", part.__repr__)()
+    )
+    return run.directory / FOLDER / hashlib.sha256(text.encode()).hexdigest()[:24]

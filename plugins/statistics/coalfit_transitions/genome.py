@@ -11,7 +11,7 @@ import numpy as np
 
 from coalfit.data import Variants, intervals
 from coalfit.data.doubts import EMPTY_FRAGMENT_BASES
-from coalfit.data.masking import callable_blocks, require_located_bases
+from coalfit.data.masking import callable_blocks, refuse_picked_loci, require_located_bases
 from coalfit.errors import CoalfitError
 
 MAX_CALLS = 4_000_000_000
@@ -41,11 +41,7 @@ class Genome:
 
     @classmethod
     def read(cls, variants: Variants) -> Genome:
-        if isinstance(variants.selection.loci, int) or variants.selection.locus_length:
-            raise CoalfitError(
-                "This follows whole contigs, and picks no loci. Use --region or --callable in "
-                "place of --loci and --locus-length."
-            )
+        refuse_picked_loci(variants)
         tally: Counter[str] = Counter()
         contigs, offsets, parts, calls, end = [], [], [], 0, 0
         for contig, blocks in itertools.groupby(

@@ -14,6 +14,7 @@ import numpy as np
 from coalfit.errors import CoalfitError, listing
 from coalfit.flags import UNNAMED, Sample
 from coalfit.model import Model
+from coalfit.model.features import require_species_tree
 from coalfit.model.placement import place_samples
 from coalfit_waiting.kernels.embedding import Species
 from coalfit_waiting.newick_model import Sizes, newick_model
@@ -105,16 +106,7 @@ class SpeciesTree:
 
 
 def _require_tree(graph: demes.Graph) -> None:
-    flows = [f"migration from {m.source} to {m.dest}" for m in graph.migrations if m.rate]
-    flows += [f"a pulse into {pulse.dest}" for pulse in graph.pulses]
-    flows += [f"admixture in {deme.name}" for deme in graph.demes if len(deme.ancestors) > 1]
-    if flows:
-        raise CoalfitError(
-            f"the history has {flows[0]}, and the MS-SMC' holds only in a species tree. Remove the "
-            "gene flow, or fit it with coalfit infer sfs or abc."
-        )
-    if len(roots := [deme.name for deme in graph.demes if not deme.ancestors]) > 1:
-        raise CoalfitError(f"the demes {listing(roots)} never meet. Give them a common ancestor.")
+    require_species_tree(graph, "the MS-SMC'")
     for deme in graph.demes:
         for epoch in deme.epochs:
             if epoch.start_size != epoch.end_size:
