@@ -13,13 +13,16 @@ from coalfit.errors import CoalfitError
 # Names resolve on first use, so that importing coalfit loads nothing heavy.
 _HOMES = {
     "check_model": "coalfit.workflows.models",
+    "convert": "coalfit.workflows.convert",
     "define_model": "coalfit.model.python_file",
     "draw_model": "coalfit.workflows.models",
     "infer": "coalfit.workflows.infer",
     "load_data": "coalfit.workflows.inputs",
     "load_model": "coalfit.workflows.inputs",
     "load_table": "coalfit.tables.storage",
+    "new_plugin": "coalfit.workflows.scaffold",
     "plugins": "coalfit.workflows.plugins",
+    "run_pipeline": "coalfit.workflows.pipeline",
     "simulate": "coalfit.workflows.simulate",
     "stat": "coalfit.workflows.stat",
     "table": "coalfit.workflows.table",

@@ -10,6 +10,10 @@ import pluggy
 if TYPE_CHECKING:
     from coalfit.protocols import Command, Format, InferenceMethod, Simulator, SummaryStatistic
 
+API_VERSION = 1
+"""It rises whenever the protocols change so as to break a plugin. A package states the version that
+it was written for as `COALFIT_API`, and one that states none is taken for the first."""
+
 hookspec = pluggy.HookspecMarker("coalfit")
 hookimpl = pluggy.HookimplMarker("coalfit")
 

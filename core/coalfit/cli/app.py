@@ -31,9 +31,13 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     """The application. Only the command that `arguments` start with gets its flags declared."""
     app = typer.Typer(help="Which history made these genomes?", **_SETTINGS)
     app.callback()(_root)
-    groups = {"": app}
-    for command in all_commands(installed()):
+    groups, commands = {"": app}, all_commands(installed())
+    for command in commands:
         group, _, name = command.name.rpartition(" ")
+        if any(other.name.startswith(f"{command.name} ") for other in commands):
+            groups[name] = _group_that_runs(command)
+            app.add_typer(groups[name], name=name)
+            continue
         if group not in groups:
             groups[group] = typer.Typer(help=GROUPS.get(group), **_SETTINGS)
             app.add_typer(groups[group], name=group)
@@ -41,6 +45,18 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         callback = _callback(command, list(arguments[: len(words)]) == words)
         groups[group].command(name, help=command.help)(callback)
     return app
+
+
+def _group_that_runs(command: Command) -> typer.Typer:
+    """A command with no flags, which has others under it."""
+    group = typer.Typer(help=command.help, **_SETTINGS | {"no_args_is_help": False})
+
+    @group.callback(invoke_without_command=True)
+    def alone(context: typer.Context) -> None:
+        if context.invoked_subcommand is None:
+            print(command.function())
+
+    return group
 
 
 def with_implied_true(arguments: Sequence[str]) -> list[str]:

@@ -4,7 +4,17 @@ import functools
 
 from coalfit.protocols import Command
 from coalfit.registry import Registry
-from coalfit.workflows import infer, models, plugins, simulate, stat, table
+from coalfit.workflows import (
+    convert,
+    infer,
+    models,
+    pipeline,
+    plugins,
+    scaffold,
+    simulate,
+    stat,
+    table,
+)
 from coalfit.workflows.plugins import summary_line
 
 GROUPS = {
@@ -18,6 +28,13 @@ def all_commands(registry: Registry) -> list[Command]:
     """In the order in which help lists them."""
     commands = [
         Command("plugins", "List the installed plugins.", plugins.plugins),
+        Command(
+            "plugins new",
+            "Write a small working plugin package, with tests.",
+            scaffold.new_plugin,
+            scaffold.OPTIONS,
+            "NAME",
+        ),
         Command(
             "model check",
             "Check a model, and show the prior that it makes.",
@@ -40,6 +57,20 @@ def all_commands(registry: Registry) -> list[Command]:
             "MODEL",
         ),
         Command("table", "Build a reference table for ABC.", table.table, table.OPTIONS, "MODEL"),
+        Command(
+            "convert",
+            "Write data as .trees, or as ARGweaver's .smc or .sites.",
+            convert.convert,
+            convert.OPTIONS,
+            "DATA...",
+        ),
+        Command(
+            "run",
+            "Run a pipeline's steps that are not up to date, and compare their results.",
+            pipeline.run_pipeline,
+            pipeline.OPTIONS,
+            "FILE",
+        ),
     ]
     for group, kind, twin, shared in (
         ("stat", "statistic", stat.stat, stat.OPTIONS),
@@ -50,4 +81,11 @@ def all_commands(registry: Registry) -> list[Command]:
             commands.append(
                 Command(f"{group} {name}", summary_line(cls), function, (cls, *shared), "DATA...")
             )
-    return commands + list(registry.plugins["command"].values())
+    for command in list(registry.plugins["command"].values()):
+        names = {own.name for own in commands}
+        groups = {name.partition(" ")[0] for name in names}
+        if command.name in names | groups or command.name.partition(" ")[0] in names:
+            registry.reject("command", command.name, "its name clashes with another command's.")
+        else:
+            commands.append(command)
+    return commands

@@ -35,6 +35,17 @@ def readable(value: object) -> str:
     return "" if value is None else str(value)
 
 
+class Link(str):
+    """A cell of text that leads, in a report, to a file beside it."""
+
+    path: str
+
+    def __new__(cls, text: str, path: str) -> Link:
+        link = super().__new__(cls, text)
+        link.path = path
+        return link
+
+
 @attrs.frozen
 class Grid:
     """A small table, for the terminal, the report or a TSV file."""

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from coalfit.data import Design
 from coalfit.errors import CoalfitError, listing
-from coalfit.flags import Rates
+from coalfit.flags import Rates, Sample
 from coalfit.model import Model
 from coalfit.model.model import commonest_reason
+from coalfit.model.placement import place_samples
 from coalfit.options import flag_name
-from coalfit.protocols import Simulator
+from coalfit.protocols import Prospect, Simulator
 from coalfit.run.context import Run
 from coalfit.toolkit.epochs import epoch_table
 
@@ -28,6 +29,17 @@ def require_mutation_rate(model: Model) -> None:
             f"{model.source} has no mutation rate, and every size and time scales with it. Give "
             "--mutation-rate, per base per generation."
         )
+
+
+def require_fitting_models(prospect: Prospect, method: str) -> None:
+    """For a method that needs a model, with a deme for each population."""
+    if prospect.models is not None and not prospect.models:
+        raise CoalfitError(f"{method} needs a model to fit, or several to compare. Give --model.")
+    samples = [Sample(population, 2) for population in prospect.populations or ()]
+    for model in prospect.models or ():
+        if not model.sampling:
+            with model.blamed():
+                place_samples(model.typical.graph, samples, {})
 
 
 def check_simulation(model: Model, design: Design, simulator: Simulator, run: Run) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,8 +26,17 @@ Source = str | os.PathLike[str]
 
 def format_of(source: str) -> Format | None:
     """The format that claims a source."""
-    formats = (cls() for cls in installed().plugins["format"].values())
-    return next((candidate for candidate in formats if candidate.claims(source)), None)
+    registry = installed()
+    for name, cls in list(registry.plugins["format"].items()):
+        try:
+            if cls().claims(source):
+                return cls()
+        except CoalfitError:
+            raise
+        except Exception as error:  # One broken format must not stop others' files being read.
+            registry.reject("format", name, f"asked about {source}, it raised {error!r}.")
+            print(registry.problems[-1], file=sys.stderr)
+    return None
 
 
 def writer_of(path: Path, levels: tuple[type, ...], choices: str) -> Writer:

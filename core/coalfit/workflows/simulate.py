@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 
@@ -17,7 +18,8 @@ from coalfit.run.outputs import require_output, staged
 from coalfit.workflows.inputs import Source, design_for, open_model, writer_of
 
 if TYPE_CHECKING:
-    from coalfit.model import Model
+    from coalfit.model import Draw, Model
+    from coalfit.protocols import Simulator, Writer
 
 OPTIONS = (Assignments, DesignOptions, Rates, Output, SimulatorChoice, Execution)
 
@@ -30,6 +32,7 @@ class Simulation:
     design: Design
     parameters: dict[str, float]
     seed: int
+    history: Draw
 
     def __str__(self) -> str:
         grid = Grid(["Parameter", "Value"], [[k, f"{v:.8g}"] for k, v in self.parameters.items()])
@@ -41,13 +44,26 @@ def simulate(model: Source | Model, **options: Any) -> Simulation:
 
     Without `output`, the data stay in memory, at the poorest level that the simulator gives.
     """
-    import numpy as np
+    refuse_unknown(options, "simulate", *OPTIONS)
+    run = Run.from_options(options)
+    return carry_out(prepare(open_model(model, options), options, run), run)
 
+
+class Plan(NamedTuple):
+    """A simulation that passed its checks."""
+
+    model: Model
+    design: Design
+    simulator: Simulator
+    level: type
+    writer: Writer | None
+    output: str | None
+
+
+def prepare(model: Model, options: Mapping[str, Any], run: Run) -> Plan:
     from coalfit.run.checks import check_simulation, require_mutation_rate, with_plain_rates
 
-    refuse_unknown(options, "simulate", *OPTIONS)
-    run, output = Run.from_options(options), take(Output, options).output
-    opened = with_plain_rates(open_model(model, options), run)
+    opened, output = with_plain_rates(model, run), take(Output, options).output
     design = design_for(opened, options)
     writer = None
     if output is not None:
@@ -55,7 +71,13 @@ def simulate(model: Source | Model, **options: Any) -> Simulation:
     simulator, level = run.simulator([writer.writes] if writer else [Loci])
     require_mutation_rate(opened)
     check_simulation(opened, design, simulator, run)
+    return Plan(opened, design, simulator, level, writer, output)
 
+
+def carry_out(plan: Plan, run: Run) -> Simulation:
+    import numpy as np
+
+    opened, design, simulator, level, writer, output = plan
     drawn = opened.sample(1, np.random.default_rng(run.seed_for("parameters")))
     with opened.blamed():
         data: Data = next(simulator.simulate(drawn.draws, design, level, run.seed_for("data")))
@@ -63,7 +85,7 @@ def simulate(model: Source | Model, **options: Any) -> Simulation:
         with staged(Path(output), replace=run.execution.force) as temporary:
             writer.write(convert(data, (writer.writes,)), temporary)
     parameters = dict(zip(opened.prior.names, drawn.values[0].tolist(), strict=True))
-    return Simulation(data, design, parameters, run.seed)
+    return Simulation(data, design, parameters, run.seed, drawn.draws[0])
 
 
 def simulate_to_file(model: Source | Model, **options: Any) -> Simulation:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +21,18 @@ OPTIONS = (Selection, Output, Execution)
 
 def stat(name: str, data: Source | Sequence[Source] | Data, **options: Any) -> Summary:
     """Compute a statistic, whose own options are keywords too. A stored summary is converted."""
-    run, output = Run.from_options(options), take(Output, options).output
+    return measure(name, data, options, Run.from_options(options))
+
+
+def measure(
+    name: str, data: Source | Sequence[Source] | Data, options: Mapping[str, Any], run: Run
+) -> Summary:
+    output = take(Output, options).output
     cls = run.registry.find("statistic", name.partition(":")[0])
     refuse_unknown(options, f"stat {cls.name}", cls, *OPTIONS)
     own = {key: options[key] for key in option_fields(cls) if key in options}
     statistic = run.registry.create("statistic", name, own)
-    write: Callable[[Summary, Path], None] = Summary.save
-    if output is not None and not output.lower().endswith(".json"):
-        write = writer_of(
-            Path(output), (Summary,), ".json, .tab for an FDSS, or .fs or .obs for a spectrum"
-        ).write
+    write = writer_for(output)
 
     opened = open_data(data, take(Selection, options))
     if isinstance(opened, Summary) and Summary not in statistic.accepts:
@@ -52,6 +54,13 @@ def stat(name: str, data: Source | Sequence[Source] | Data, **options: Any) -> S
         with staged(Path(output), replace=run.execution.force) as temporary:
             write(summary, temporary)
     return summary
+
+
+def writer_for(output: str | None) -> Callable[[Summary, Path], None]:
+    if output is None or output.lower().endswith(".json"):
+        return Summary.save
+    endings = ".json, .tab for an FDSS, or .fs or .obs for a spectrum"
+    return writer_of(Path(output), (Summary,), endings).write
 
 
 def require_made_by(summary: Summary, statistic: SummaryStatistic) -> None:

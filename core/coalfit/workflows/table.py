@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -23,6 +25,7 @@ from coalfit.workflows.inputs import Source, design_for, open_model
 
 if TYPE_CHECKING:
     from coalfit.model import Model
+    from coalfit.tables.recipe import Recipe
     from coalfit.tables.storage import Table
 
 MAX_SIMULATIONS = 20_000_000
@@ -51,16 +54,23 @@ OPTIONS = (
 
 def table(model: Source | Model, **options: Any) -> Table:
     """Build a reference table in `output`, or resume one that was stopped."""
-    from coalfit.run.checks import with_plain_rates
     from coalfit.tables.building import build_table
-    from coalfit.tables.recipe import Recipe
 
     refuse_unknown(options, "table", *OPTIONS)
-    run, path = Run.from_options(options), require_output(take(Output, options).output, "table.h5")
+    run = Run.from_options(options)
+    return build_table(*prepare(open_model(model, options), options, run), run)
+
+
+def prepare(model: Model, options: Mapping[str, Any], run: Run) -> tuple[Recipe, int, Path]:
+    """How to make the rows, how many, and where."""
+    from coalfit.run.checks import with_plain_rates
+    from coalfit.tables.recipe import Recipe
+
+    path = require_output(take(Output, options).output, "table.h5")
     if path.suffix.lower() in (".tsv", ".csv", ".txt", ".tab", ".json"):
         raise CoalfitError(f"A table is an HDF5 file. End the name {path} with .h5.")
-    opened = with_plain_rates(open_model(model, options), run)
+    opened = with_plain_rates(model, run)
     design = design_for(opened, options)
     statistics = [statistic.bind(design) for statistic in run.statistics("fdss")]
     recipe = Recipe.prepare(opened, design, statistics, run)
-    return build_table(recipe, take(TableSize, options).simulations, path, run)
+    return recipe, take(TableSize, options).simulations, path

@@ -15,6 +15,7 @@ from coalfit_abc.options import POWER_OPTIONS, Learning
 if TYPE_CHECKING:
     from coalfit.data import Data
     from coalfit.model import Model
+    from coalfit.protocols import Prospect
     from coalfit.report import Result
     from coalfit.run import Run
 
@@ -24,7 +25,11 @@ class Abc(Learning):
     """Choose among models and estimate parameters by approximate Bayesian computation."""
 
     name: ClassVar[str] = "abc"
-    outputs: ClassVar[Mapping[str, type]] = {"best_model": str, "parameters": dict}
+    outputs: ClassVar[Mapping[str, type]] = {
+        "best_model": str,
+        "history": object,
+        "parameters": dict,
+    }
 
     rounds: int | None = option(
         None,
@@ -38,6 +43,13 @@ class Abc(Learning):
     each: str | None = option(
         None, "Repeat the analysis with each individual of this population.", metavar="POPULATION"
     )
+
+    def check(self, prospect: Prospect, run: Run) -> None:
+        from coalfit.run.checks import require_fitting_models, require_mutation_rate
+
+        require_fitting_models(prospect, "ABC")
+        for model in () if self.table else prospect.models or ():
+            require_mutation_rate(model)
 
     def infer(self, data: Data, models: Sequence[Model], run: Run) -> Result:
         from coalfit_abc.analysis import analyse

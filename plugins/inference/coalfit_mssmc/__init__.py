@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
+from coalfit.data import Genealogies
+from coalfit.errors import CoalfitError
 from coalfit.hookspecs import hookimpl
 from coalfit.options import boolean, choice, integer, option
 
 if TYPE_CHECKING:
     from coalfit.data import Data
     from coalfit.model import Model
+    from coalfit.protocols import Prospect
     from coalfit.report import Result
     from coalfit.run import Run
 
@@ -31,7 +34,11 @@ class Mssmc:
     """Fit a species tree's sizes and times, and the recombination rate, to tree sequences."""
 
     name: ClassVar[str] = "mssmc"
-    outputs: ClassVar[Mapping[str, type]] = {"best_model": str, "parameters": dict}
+    outputs: ClassVar[Mapping[str, type]] = {
+        "best_model": str,
+        "history": object,
+        "parameters": dict,
+    }
 
     likelihood: str = option(
         "full",
@@ -77,6 +84,16 @@ class Mssmc:
     grid: int = option(
         9, "Points along each side of a surface; 0 draws none.", integer(0, 200), metavar="N"
     )
+
+    def check(self, prospect: Prospect, run: Run) -> None:
+        from coalfit.run.checks import require_fitting_models
+        from coalfit_mssmc.preparation import check_model
+
+        if prospect.level not in (None, Genealogies):
+            raise CoalfitError("mssmc fits genealogies. Give it those of an infer arg step.")
+        require_fitting_models(prospect, "mssmc")
+        for model in prospect.models or ():
+            check_model(model, run)
 
     def infer(self, data: Data, models: Sequence[Model], run: Run) -> Result:
         from coalfit_mssmc.analysis import analyse
