@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from coalfit.data import Genealogies, intervals
+from coalfit.data import Genealogies, Region, intervals
 from coalfit.data.bed import contig_key, parse_regions, read_exclusions, read_mask
 from coalfit.data.from_trees import TreeSource
 from coalfit.data.rate_maps import RateMap, map_of, read_rate_map
+from coalfit.data.tree_spans import with_trees
 from coalfit.errors import CoalfitError, listing
 
 
@@ -19,7 +22,12 @@ class Extent(NamedTuple):
     contig: str
     length: int
     kept: np.ndarray
+    """The selected positions that have a tree."""
     rate_map: RateMap | None = None
+    offset: int = 0
+    """Where it starts in its region's tree sequences."""
+    empty: int = 0
+    """How many selected bases have no tree."""
 
 
 def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]:
@@ -36,8 +44,8 @@ def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]
         if mask.keys().isdisjoint(map(contig_key, lengths)):
             raise CoalfitError(
                 f"The contigs of {reason} ({listing(mask, 5) or 'none'}) are not those of the "
-                f"tree sequences ({listing(lengths, 5)}), which take their files' names. Use the "
-                "same names in both."
+                f"tree sequences ({listing(lengths, 5)}), which take their files' names unless "
+                "they record one. Use the same names in both."
             )
     wanted = selection.loci if isinstance(selection.loci, int) else len(lengths)
     if wanted > len(lengths):
@@ -47,17 +55,52 @@ def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]
         )
     maps = read_rate_map(map_path) if map_path else {}
     nowhere, extents = intervals.interval(0, 0), []
+    loci = [
+        (offset, spans)
+        for region in genealogies.regions
+        for spans in [with_trees(region.samples[0])]
+        for offset in (0, *region.breaks)
+    ]
     for index, (contig, length) in enumerate(lengths.items()):
-        key = contig_key(contig)
-        kept = intervals.interval(0, min(length, selection.locus_length or length))
+        key, (offset, spans) = contig_key(contig), loci[index]
+        covered = intervals.intersect(intervals.interval(offset, offset + length), spans) - offset
+        kept = intervals.interval(0, length)
+        if selection.locus_length and len(covered):
+            kept = intervals.interval(0, min(length, covered[0, 0] + selection.locus_length))
         kept = kept if index < wanted else nowhere
         for mask in masks.values():
             kept = intervals.intersect(kept, mask.get(key, nowhere))
         if key in excluded:
             kept = intervals.intersect(kept, intervals.complement(excluded[key]))
+        selected, kept = intervals.total_length(kept), intervals.intersect(covered, kept)
         rate_map = map_of(maps, contig, map_path) if map_path and len(kept) else None
-        extents.append(Extent(contig, length, kept, rate_map))
+        empty = selected - intervals.total_length(kept)
+        extents.append(Extent(contig, length, kept, rate_map, offset, empty))
     return extents
+
+
+def selected_extents(genealogies: Genealogies) -> list[Extent]:
+    """`find_extents` with no map, refusing a selection that leaves nothing."""
+    extents = find_extents(genealogies, None)
+    if not any(len(extent.kept) for extent in extents):
+        raise CoalfitError(
+            "No position with a genealogy is left. Check --callable, --exclude and --region."
+        )
+    return extents
+
+
+def by_region(
+    genealogies: Genealogies, extents: Sequence[Extent]
+) -> Iterator[tuple[Region, list[Extent]]]:
+    """Each region, with those of the extents that are its own."""
+    remaining = iter(extents)
+    for region in genealogies.regions:
+        yield region, list(itertools.islice(remaining, len(region.breaks) + 1))
+
+
+def kept_in_region(extents: Sequence[Extent]) -> np.ndarray:
+    """A region's kept positions, in its tree sequences' coordinates. Loci touch but stay apart."""
+    return np.concatenate([extent.kept + extent.offset for extent in extents])
 
 
 def recombining(extent: Extent) -> np.ndarray:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
+import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,6 +15,7 @@ import numpy as np
 import tskit
 
 from coalfit.data import Block, Design, Genealogies, Loci, intervals
+from coalfit.data.tree_spans import with_genotypes
 from coalfit.errors import CoalfitError
 
 _CALLS_PER_BLOCK = 2_000_000
@@ -31,9 +34,37 @@ def simulated_loci(genealogies: Genealogies, design: Design) -> Loci:
     )
 
 
+def individuals_of(ts: tskit.TreeSequence) -> dict[str, tuple[str, list[int]]]:
+    """The population and sample columns of each. A node with no individual is haploid.
+
+    Unless each has a name of its own in its metadata, they are numbered within their populations.
+    """
+    populations = {row.id: _name(row.metadata) or f"pop_{row.id}" for row in ts.populations()}
+    columns: dict[tuple[str, int], list[int]] = {}
+    for column, node in enumerate(ts.samples()):
+        owner = int(ts.nodes_individual[node])
+        population = populations.get(ts.nodes_population[node], "pop_0")
+        columns.setdefault((population, owner if owner >= 0 else -1 - column), []).append(column)
+    names = [_name(ts.individual(owner).metadata) if owner >= 0 else "" for _, owner in columns]
+    if not all(names) or len(set(names)) < len(names):
+        numbers = {population: itertools.count(1) for population, _ in columns}
+        names = [f"{population}_{next(numbers[population])}" for population, _ in columns]
+    return {name: (key[0], own) for name, (key, own) in zip(names, columns.items(), strict=True)}
+
+
+def _name(metadata: object) -> str:
+    if isinstance(metadata, bytes):  # JSON with no schema.
+        with contextlib.suppress(ValueError):
+            metadata = json.loads(metadata)
+    return str(metadata.get("name") or "") if isinstance(metadata, dict) else ""
+
+
 @attrs.frozen(eq=False)
 class TreeSource:
-    """A `VariantSource` with a contig for each unlinked locus, callable throughout."""
+    """A `VariantSource` with a contig for each unlinked locus, from each region's first sample.
+
+    A position is callable where the samples have a genealogy, within any mask that is recorded.
+    """
 
     genealogies: Genealogies
     name = "the tree sequence"
@@ -41,22 +72,7 @@ class TreeSource:
 
     @functools.cached_property
     def _individuals(self) -> dict[str, tuple[str, list[int]]]:
-        """The population and sample columns of each. A node with no individual is haploid."""
-        ts = self.genealogies.regions[0].samples[0]
-        columns: dict[tuple[str, int], list[int]] = {}
-        for column, node in enumerate(map(ts.node, ts.samples())):
-            metadata = ts.population(node.population).metadata if node.population >= 0 else {}
-            named = isinstance(metadata, dict) and metadata.get("name")
-            owner = node.individual if node.individual >= 0 else -1 - column
-            columns.setdefault((named or f"pop_{max(node.population, 0)}", owner), []).append(
-                column
-            )
-        numbers: Counter[str] = Counter()
-        individuals = {}
-        for (population, _), own in columns.items():
-            numbers[population] += 1
-            individuals[f"{population}_{numbers[population]}"] = population, own
-        return individuals
+        return individuals_of(self.genealogies.regions[0].samples[0])
 
     @functools.cached_property
     def ploidies(self) -> dict[str, int]:
@@ -95,12 +111,29 @@ class TreeSource:
         """The places of these individuals' haplotypes among the sample nodes."""
         return [column for name in individuals for column in self._individuals[name][1]]
 
+    def owners(self) -> dict[int, str]:
+        """The individual of each sample node, by its place among them."""
+        return {column: name for name, (_, own) in self._individuals.items() for column in own}
+
+    def haplotype_names(self) -> list[str]:
+        """One for each sample node: X for a haploid, and otherwise X_1, X_2 and so on."""
+        names = {
+            column: f"{name}_{copy}" if len(own) > 1 else name
+            for name, (_, own) in self._individuals.items()
+            for copy, column in enumerate(own, start=1)
+        }
+        return [names[column] for column in range(len(names))]
+
     def blocks(
         self, individuals: Sequence[str], tally: Counter[str], ancestral: str | None = None
     ) -> Iterator[Block]:
         columns = self.columns(individuals)
         size = max(_CALLS_PER_BLOCK // len(columns), 1)
         for contig, ts, start, stop in self._contigs():
+            if not start:
+                called = intervals.interval(0, intervals.OPEN_END)
+                if self.genealogies.design is None:
+                    called = with_genotypes(ts, ts.samples()[columns])
             first, last = np.searchsorted(ts.sites_position, [start, stop])
             positions = _distinct_bases(ts.sites_position[first:last] - start, stop - start)
             variants = ts.variants(left=start, right=min(stop, ts.sequence_length), copy=False)
@@ -109,11 +142,16 @@ class TreeSource:
                 own = positions[index * size : (index + 1) * size]
                 rows = [v.genotypes[columns] for v in itertools.islice(variants, len(own))]
                 genotypes = np.array(rows, dtype=np.int8).reshape(len(own), len(columns))
-                simple = genotypes.max(axis=1, initial=0) <= 1
-                tally["sites with more than two alleles"] += int((~simple).sum())
-                phased = np.ones((simple.sum(), len(individuals)), dtype=bool)
-                extent = intervals.interval(left, right)
-                block = Block(contig, left, right, own[simple], genotypes[simple], phased, extent)
+                extent = (
+                    intervals.intersect(intervals.interval(left, right) + start, called) - start
+                )
+                inside = intervals.contains(extent, own)
+                kept = inside & (genotypes.max(axis=1, initial=0) <= 1)
+                tally["sites with more than two alleles"] += int((inside & ~kept).sum())
+                if not inside.all():
+                    tally["sites masked, or with no genealogy"] += int((~inside).sum())
+                phased = np.ones((kept.sum(), len(individuals)), dtype=bool)
+                block = Block(contig, left, right, own[kept], genotypes[kept], phased, extent)
                 # tskit numbers each site's ancestral state 0.
                 yield block._replace(
                     ancestral=np.zeros(len(phased), np.int8) if ancestral else None

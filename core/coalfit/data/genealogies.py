@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -16,12 +17,19 @@ CLOCKS = {"mutation_rate": "mutations per base", "recombination_rate": "crossove
 """Time units besides generations, each under the rate that converts it."""
 
 
+def own_metadata(ts: tskit.TreeSequence) -> dict[str, Any]:
+    """What coalfit recorded in a tree sequence: its `breaks`, `contig`, `sample` and `callable`."""
+    own = ts.metadata.get("coalfit") if isinstance(ts.metadata, dict) else None
+    return own if isinstance(own, dict) else {}
+
+
 @attrs.frozen(eq=False)
 class Region:
     """The genealogies of one stretch of genome: the true ones, or several posterior samples."""
 
     name: str
-    samples: tuple[tskit.TreeSequence, ...]
+    samples: Sequence[tskit.TreeSequence]
+    """They cover the same positions. Large ones may be read from disk at each use."""
     breaks: tuple[int, ...] = ()
     """The positions at which a new, unlinked locus starts."""
 

@@ -14,26 +14,39 @@ from coalfit.hookspecs import hookimpl
 if TYPE_CHECKING:
     from coalfit.flags import Selection
 
+_ENDINGS = (".trees", ".ts")
+
+
+def files_in(folder: str) -> list[str]:
+    """The tree sequences in a folder's `samples`, or else in the folder itself."""
+    for place in (Path(folder, "samples"), Path(folder)):
+        found = [path for path in place.glob("[!.]*") if path.suffix.lower() in _ENDINGS]
+        if found:
+            return sorted(map(str, found))
+    return []
+
 
 @attrs.frozen(kw_only=True)
 class Trees:
-    """Tree sequences (.trees): one file for each region."""
+    """Tree sequences (.trees): a file for each region or posterior sample, or a folder of them."""
 
     name: ClassVar[str] = "trees"
     writes: ClassVar[type] = Genealogies
+    keeps_selection: ClassVar[bool] = True
 
     def claims(self, source: str) -> bool:
-        return source.lower().endswith((".trees", ".ts"))
+        return source.lower().endswith(_ENDINGS) or bool(files_in(source))
 
     def read(self, sources: Sequence[str], selection: Selection) -> Genealogies:
-        from coalfit_trees.files import read_regions
+        from coalfit_trees.reading import read_regions
 
-        return Genealogies(read_regions(sources), selection=selection)
+        paths = [path for source in sources for path in files_in(source) or [source]]
+        return Genealogies(read_regions(paths), selection=selection)
 
     def write(self, data: Genealogies, path: Path) -> None:
-        from coalfit_trees.files import write_end_to_end
+        from coalfit_trees.writing import write_end_to_end, write_samples
 
-        write_end_to_end(data, path)
+        (write_end_to_end if data.design else write_samples)(data, path)
 
 
 @hookimpl

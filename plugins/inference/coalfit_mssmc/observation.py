@@ -11,7 +11,7 @@ import numpy as np
 
 from coalfit.data import Data, Genealogies, Region
 from coalfit.data.convert import level_name
-from coalfit.data.genealogies import CLOCKS
+from coalfit.data.genealogies import CLOCKS, own_metadata
 from coalfit.errors import CoalfitError
 from coalfit.model import Model
 from coalfit.options import flag_name
@@ -34,7 +34,7 @@ def observe(options: Mssmc, data: Data, models: Sequence[Model], run: Run) -> Li
     if not isinstance(data, Genealogies):
         raise CoalfitError(
             f"mssmc fits genealogies, which cannot be made from {level_name(type(data))}. Infer "
-            "an ARG first, and give its .trees files."
+            "an ARG first with coalfit infer arg, and give its folder."
         )
     data = attrs.evolve(data, regions=tuple(_in_generations(own, models) for own in data.regions))
     if options.posterior_samples:
@@ -75,7 +75,10 @@ def _in_generations(region: Region, models: Sequence[Model]) -> Region:
 def _grouped(regions: tuple[Region, ...]) -> tuple[Region, ...]:
     groups: dict[str, list[Region]] = {}
     for region in regions:
-        groups.setdefault(re.sub(r"[._-]?\d+$", "", region.name) or "1", []).append(region)
+        # The number in a contig's own name is not that of a sample.
+        named = len(region.samples) > 1 or "contig" in own_metadata(region.samples[0])
+        stem = region.name if named else re.sub(r"[._-]?\d+$", "", region.name) or "1"
+        groups.setdefault(stem, []).append(region)
     for first, *others in groups.values():
         for other in others:
             if other.breaks != first.breaks or _length(other) != _length(first):

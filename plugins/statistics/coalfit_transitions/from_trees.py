@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 import tskit
 
 from coalfit.data import Design, Genealogies, intervals
-from coalfit.data.extents import find_extents
+from coalfit.data.extents import Extent, by_region, find_extents, kept_in_region
 from coalfit.data.genealogies import CLOCKS
 from coalfit.data.tips import choose_tips
 from coalfit.errors import CoalfitError
@@ -76,14 +76,15 @@ class Lineages:
             )
         return cls(genealogies, design, sets, units.pop())
 
+    @functools.cached_property
+    def extents(self) -> list[Extent]:
+        return find_extents(self.genealogies, None)
+
     def runs(self, columns: Sequence[int]) -> Iterator[Runs]:
         """Those of each tree sequence. Times count from the samples' age."""
-        extents, passed = iter(find_extents(self.genealogies, None)), 0
-        for region in self.genealogies.regions:
-            own = itertools.islice(extents, len(region.breaks) + 1)
-            kept = np.concatenate(
-                [e.kept + at for e, at in zip(own, (0, *region.breaks), strict=True)]
-            )
+        passed = 0
+        for region, own in by_region(self.genealogies, self.extents):
+            kept = kept_in_region(own)
             for ts in region.samples if len(kept) else ():
                 simple = ts.simplify(ts.samples()[list(columns)], record_provenance=False)
                 breaks = simple.breakpoints(as_array=True)
@@ -113,7 +114,7 @@ class Lineages:
     def count_moves(self, edges: np.ndarray) -> np.ndarray:
         """[block, name, from, to], for the moves from each base to the next."""
         counts = np.zeros((BLOCKS, len(self.sets), len(edges), len(edges)))
-        total = sum(intervals.total_length(e.kept) for e in find_extents(self.genealogies, None))
+        total = sum(intervals.total_length(e.kept) for e in self.extents)
         for index, sets in enumerate(self.sets.values()):
             for runs in (own for columns in sets for own in self.runs(columns)):
                 known = ~np.isnan(runs.time)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -12,8 +11,9 @@ import tskit
 
 from coalfit.data import Genealogies
 from coalfit.data.convert import convert
-from coalfit.data.extents import Extent, find_extents, recombining
+from coalfit.data.extents import Extent, by_region, find_extents, recombining
 from coalfit.data.tips import choose_tips
+from coalfit.data.tree_spans import with_trees
 from coalfit.errors import CoalfitError
 from coalfit_waiting.kernels.local_trees import (
     RECOMBINATION,
@@ -51,15 +51,12 @@ def read_genealogies(
             f"{most:,} trees of {len(tips.columns):,} tips pass the limit of {MAX_NODES:,} nodes. "
             "Give fewer tree sequences, or fewer --haplotypes."
         )
-    recorded = all(
-        (ts.nodes_flags & _RECOMBINATION_FLAG).any() or ts.num_trees == 1 for ts in every
-    )
-    recorded = recorded and most > len(every)
-    trees, filled, remaining = Trees.empty(most, len(tips.columns)), 0, iter(extents)
+    changing = [ts for ts in every if len(np.unique(ts.edges_left)) > len(with_trees(ts))]
+    recorded = bool(changing) and all((t.nodes_flags & _RECOMBINATION_FLAG).any() for t in changing)
+    trees, filled = Trees.empty(most, len(tips.columns)), 0
     tracks: list[Track] = []
     parts: list[Stretches] = []
-    for region in data.regions:
-        own = list(itertools.islice(remaining, len(region.breaks) + 1))
+    for region, own in by_region(data, extents):
         for ts in region.samples:
             nodes = tips.nodes(ts, region.name, dated)
             if any(len(extent.kept) for extent in own):
@@ -130,14 +127,15 @@ def _tally(
     used = float(weights @ (stretches.right - stretches.left))
     bases: Counter[str] = Counter()
     for extent in extents:
-        bases["all"] += extent.length
+        bases["all"] += extent.length - extent.empty
+        bases["empty"] += extent.empty
         bases["kept"] += np.diff(extent.kept).sum()
         bases["mapped"] += np.diff(recombining(extent)).sum()
     counts = {
         "bases with a genealogy": used,
         "bases outside the selection": bases["all"] - bases["kept"],
         UNMAPPED_BASES: bases["kept"] - bases["mapped"],
-        "bases at which a sample has no genealogy": bases["mapped"] - used,
+        "bases at which a sample has no genealogy": bases["empty"] + bases["mapped"] - used,
         "recombinations": recorded * (weights @ (stretches.ending >= RECOMBINATION)),
         "tree changes": weights @ (stretches.ending >= TREE),
         "of them topology changes": weights @ (stretches.ending >= TOPOLOGY),
