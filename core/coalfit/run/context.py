@@ -91,6 +91,7 @@ class Run:
         tasks: Sequence[T],
         label: str | None = None,
         threads: bool = False,
+        ship: bool = False,
     ) -> Iterator[R]:
         """Results in the order of the tasks, which carry their own seeds.
 
@@ -99,8 +100,9 @@ class Run:
 
         With a scheduler, the function and the tasks are pickled and run on the cluster. Only a map
         on threads that has no label stays here: it is a step of an inner loop, too short to ship.
+        `ship` says that it is not.
         """
-        if self.execution.scheduler and (label or not threads):
+        if self.execution.scheduler and (label or ship or not threads):
             results = cluster_map(function, tasks, self.execution.scheduler, self.note)
         else:
             jobs = self.execution.jobs or available_cores()

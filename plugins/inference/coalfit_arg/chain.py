@@ -33,8 +33,7 @@ class Chain:
         first = np.zeros(2 * self.leaves - 1, NODE)
         first["parent"] = first["left"] = first["right"] = NONE
         populations = first["population"][: self.leaves] = ancestry.leaf_populations
-        ages = [placement.age for placement in ancestry.placements]
-        first["time"][: self.leaves] = np.searchsorted(times.points, ages)[populations]
+        first["time"][: self.leaves] = np.searchsorted(times.points, ancestry.ages)[populations]
         self.adopt(first, np.zeros(0, EVENT))
 
     @property

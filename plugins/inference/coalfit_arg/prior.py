@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import attrs
 import demes
 import numpy as np
+from scipy.special import exprel
 
 from coalfit.model.placement import Placement
 from coalfit.toolkit.epochs import epoch_table
@@ -14,10 +15,11 @@ from coalfit.toolkit.epochs import epoch_table
 
 @attrs.frozen(eq=False)
 class Ancestry:
-    """A population here is a placement: haplotypes of one deme and one age."""
+    """A population here is all the haplotypes of one deme and one age."""
 
     graph: demes.Graph
-    placements: Sequence[Placement]
+    leaf_populations: np.ndarray
+    ages: np.ndarray
     starts: np.ndarray
     """Of the epochs."""
     demes: np.ndarray
@@ -28,9 +30,11 @@ class Ancestry:
 
     @classmethod
     def of(cls, graph: demes.Graph, placements: Sequence[Placement]) -> Ancestry:
-        """The graph has no gene flow."""
-        table = epoch_table(graph, placements)
-        lines = np.full((len(placements), len(table.size)), -1)
+        """The graph has no gene flow, and the leaves follow the order of the placements."""
+        distinct = list(dict.fromkeys((own.deme, own.age) for own in placements))
+        leaves = [distinct.index(own[:2]) for own in placements for _ in range(own.haplotypes)]
+        table = epoch_table(graph, [Placement(deme, age, 1, 0) for deme, age in distinct])
+        lines = np.full((len(distinct), len(table.size)), -1)
         for line, first, deme in zip(lines, table.sample_epoch, table.sample_deme, strict=True):
             line[first] = deme
             for epoch in range(first + 1, len(line)):
@@ -38,16 +42,12 @@ class Ancestry:
         cells = np.arange(len(table.size)), lines
         sizes = np.where(lines < 0, np.inf, table.size[cells])
         growth = np.where(lines < 0, 0, table.growth[cells])
-        return cls(graph, placements, table.start[:-1], lines, 0.5 / sizes, growth)
+        ages = np.array([age for _, age in distinct], dtype=float)
+        return cls(graph, np.array(leaves), ages, table.start[:-1], lines, 0.5 / sizes, growth)
 
     @property
     def haplotypes(self) -> int:
-        return sum(placement.haplotypes for placement in self.placements)
-
-    @property
-    def leaf_populations(self) -> np.ndarray:
-        counts = [placement.haplotypes for placement in self.placements]
-        return np.repeat(np.arange(len(counts)), counts)
+        return len(self.leaf_populations)
 
     @property
     def meetings(self) -> np.ndarray:
@@ -66,7 +66,11 @@ class Ancestry:
         epochs = np.searchsorted(self.starts, times, side="right") - 1
         return before[:, epochs] + self._within(epochs, times - self.starts[epochs])
 
-    def _within(self, epochs: np.ndarray, durations: np.ndarray) -> np.ndarray:
-        from scipy.special import exprel
+    def pair_times(self) -> np.ndarray:
+        """For each population, the mean time back to the common ancestor of two of its own."""
+        reach = self.starts[-1] + 20 / self.rates[:, -1].max()
+        times = np.unique(self.ages[:, None] + np.r_[0, np.geomspace(1e-7 * reach, reach, 2000)])
+        return np.trapezoid(np.exp(-self.hazards(times)), times) - self.ages
 
+    def _within(self, epochs: np.ndarray, durations: np.ndarray) -> np.ndarray:
         return self.rates[:, epochs] * durations * exprel(self.growth[:, epochs] * durations)

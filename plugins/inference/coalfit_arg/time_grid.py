@@ -48,7 +48,9 @@ class TimeGrid(NamedTuple):
         cells = _apportion(np.diff(ends), count - len(barriers))
         rows = []
         for index, barrier in enumerate(barriers):
-            times = np.interp(np.linspace(*ends[index : index + 2], 2 * cells[index] + 1), measure, mesh)
+            times = np.interp(
+                np.linspace(*ends[index : index + 2], 2 * cells[index] + 1), measure, mesh
+            )
             times[-1], times[0] = np.r_[barriers, mesh[-1]][index + 1], barrier
             rows += [(barrier,) * 3, *zip(times[1::2], times[:-1:2], times[2::2], strict=True)]
         return cls(*np.array(rows).T)
@@ -57,7 +59,7 @@ class TimeGrid(NamedTuple):
         """The form that kernels take. Lanes beyond the last point have no weight and no length."""
         count = len(self.points)
         width = next(width for width in WIDTHS if width >= count)
-        grid, lanes = grid_arrays(width, len(ancestry.placements)), np.arange(width)
+        grid, lanes = grid_arrays(width, len(ancestry.ages)), np.arange(width)
         times = np.pad(self.points, (0, width - count), mode="edge")
         grid.axis["times"], grid.axis["durations"] = times, np.diff(times, prepend=0)
         grid.axis["last"] = lanes == width - 1
@@ -92,9 +94,9 @@ def _measure(ancestry: Ancestry) -> tuple[np.ndarray, np.ndarray]:
     finest = _FIRST_AFTER_SAMPLING / ancestry.haplotypes
     steps = np.zeros(len(mesh) - 1)
     for time in meetings:
-        for placement, own in zip(ancestry.placements, hazards, strict=True):
+        for age, own in zip(ancestry.ages, hazards, strict=True):
             since = np.clip(own - np.interp(time, mesh, own), 0, _OLDEST)
-            first = finest if time == placement.age else _FIRST_AFTER_SPLIT
+            first = finest if time == age else _FIRST_AFTER_SPLIT
             clock = np.log1p(since / first) + np.minimum(since, _EVEN_UP_TO) / 2
             steps = np.maximum(steps, np.diff(clock))
     soonest = np.interp(finest, hazards.max(axis=0), mesh) - mesh[0]

@@ -84,13 +84,15 @@ def offer_recombination(work: Work, by_point: Lanes, weight: float, log: Records
 
 
 @inline
-def _chance_by_state(grid: Grid, work: Work, messages: Records, branch: Int, rate: float, scale: float) -> Lanes:
+def _chance_by_state(
+    grid: Grid, work: Work, messages: Records, branch: Int, rate: float, scale: float
+) -> Lanes:
     forest, top = work.forest, work.cursor[0].top
     own, thread = messages[branch], messages[top]
     lower = load(grid.points[forest[branch].time].length) * rate
     upper = load(grid.points[end_of(forest, branch, len(grid.points) - 1)].length) * rate
     hanging = load(grid.points[forest[top].time].length) * rate
-    norm = thread.below_0 + thread.below_1
+    norm = max(thread.below_0, thread.below_1)
     thread_0, thread_1 = thread.below_0 / norm, thread.below_1 / norm
     # The host's two ends both have allele 0 or 1, or the lower has 0 or 1 and the upper the other.
     above_0, above_1 = own.above_0 * scale * norm, own.above_1 * scale * norm
@@ -111,19 +113,22 @@ def observe(grid: Grid, evidence: Evidence, work: Work, site: Int) -> None:
     for phase in range(phases):
         messages = work.messages[phase]
         prune_alleles(forest, order, cursor.nodes, messages, grid, evidence, site)
-        thread = messages[cursor.top].below_0 + messages[cursor.top].below_1
+        thread = max(messages[cursor.top].below_0, messages[cursor.top].below_1)
         chance += thread * root_chance(messages, cursor.root, evidence, site)
         spread_alleles(forest, order, cursor.main, messages)
         if phases == 2:
             swap_phase(evidence, site, first, second)
     if chance > _LEAST_CHANCE:  # Else it takes dozens of mutations, and says nothing of the tree.
-        by_point, rate, scale = zeros(grid), evidence.sites[site].rate, cursor.scale
+        by_point, scale = zeros(grid), cursor.scale
+        rate, copies = evidence.sites[site].rate, evidence.sites[site].copies
         for index in range(cursor.hosts):
             number = work.hosts[index]
             chances = zeros(grid)
             for phase in range(phases):
                 messages = work.messages[phase]
                 chances += _chance_by_state(grid, work, messages, number, rate, 1 / chance)
+            if copies != 1:  # The chances are then close to 1, and this is their power.
+                chances = survival((chances - 1) * -copies)
             weights = load(work.branches[number].forward) * scale * chances
             store(work.branches[number].forward, weights)
             by_point += weights

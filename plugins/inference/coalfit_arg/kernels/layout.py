@@ -30,8 +30,10 @@ EVENT = record(
 )
 SITE = record(
     position=np.int64,
-    rate=np.float64,  # Of mutation, summed over the bases that the site stands for.
+    rate=np.float64,  # Of mutation.
+    copies=np.float64,  # The bases that it stands for: several only if it is invariant.
     ancestral=np.float64,  # The chance that the root has allele 0.
+    varies=np.bool_,  # If not, it is listed for its missing calls, and the rest are 0.
 )
 KNOT = record(
     position=np.int64,

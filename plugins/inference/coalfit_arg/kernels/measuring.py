@@ -27,7 +27,9 @@ def measure_trees(
         last, event = index == arg.count[0], arg.events[index]
         while site < len(sites) and (last or evidence.sites[site].position < event.position):
             prune_alleles(tree, work.order, nodes, messages, grid, evidence, site)
-            sites[site] = math.log(root_chance(messages, root, evidence, site) + 1e-300)
+            chance, own = root_chance(messages, root, evidence, site), evidence.sites[site]
+            invariant = own.copies * math.log(chance / own.ancestral + 1e-300)
+            sites[site] = math.log(chance + 1e-300) if own.varies else invariant
             site += 1
         if not last:
             recombine(tree, event)

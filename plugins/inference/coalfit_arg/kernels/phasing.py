@@ -9,7 +9,9 @@ from coalfit_arg.kernels.trees import copy_tree, list_downward, recombine, root_
 
 
 @inline
-def redraw_phase(arg: Arg, evidence: Evidence, grid: Grid, work: Work, rng: np.random.Generator) -> None:
+def redraw_phase(
+    arg: Arg, evidence: Evidence, grid: Grid, work: Work, rng: np.random.Generator
+) -> None:
     first, second = work.cursor[0].first_leaf, work.cursor[0].second_leaf
     tree, messages, event = work.old, work.messages[0], 0
     copy_tree(arg.first, tree)

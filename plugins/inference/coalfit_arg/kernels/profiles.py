@@ -100,7 +100,9 @@ def _survival(builder: Any, x: Any) -> Any:
     for comparison, limit in ((">", MOST_EXPONENT), ("<", -MOST_EXPONENT)):
         x = builder.select(builder.fcmp_ordered(comparison, x, floats(limit)), floats(limit), x)
     rounder = floats(1.5 * 2**23)  # Adding it leaves the nearest integer in the low bits.
-    shifted = builder.fsub(rounder, builder.fmul(x, floats(1 / math.log(2)), flags=_FUSED), flags=_FUSED)
+    shifted = builder.fsub(
+        rounder, builder.fmul(x, floats(1 / math.log(2)), flags=_FUSED), flags=_FUSED
+    )
     whole = builder.fsub(shifted, rounder)
     rest = builder.fsub(builder.fmul(whole, floats(-math.log(2)), flags=_FUSED), x, flags=_FUSED)
     series = floats(1 / math.factorial(5))

@@ -79,7 +79,12 @@ def _project(work: Work, event: Any, top: Int, step: Any, stays_below: bool) -> 
 
 @inline
 def list_run(
-    arg: Arg, knots: Records, work: Work, density: float, stay_below: float, rng: np.random.Generator
+    arg: Arg,
+    knots: Records,
+    work: Work,
+    density: float,
+    stay_below: float,
+    rng: np.random.Generator,
 ) -> tuple[int, int, int]:
     """List the steps up to the chunk's end, or to where the main tree moves into the subtree.
 

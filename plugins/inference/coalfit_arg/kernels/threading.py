@@ -22,7 +22,12 @@ from coalfit_arg.kernels.trees import copy_tree, root_of
 
 @inline
 def _run_forward(
-    evidence: Evidence, grid: Grid, work: Work, count: Int, start: tuple[float, float], stay_below: float
+    evidence: Evidence,
+    grid: Grid,
+    work: Work,
+    count: Int,
+    start: tuple[float, float],
+    stay_below: float,
 ) -> None:
     """`start` gives the Morgans and the exposure before the run."""
     cursor, sites = work.cursor[0], evidence.sites
@@ -110,7 +115,9 @@ def _rethread(
         count, branch, point = removal.list_run(arg, evidence.knots, work, density, stay_below, rng)
         last = cursor.event == arg.count[0]
         _run_forward(evidence, grid, work, count, start, stay_below)
-        if not 0 < cursor.scale < math.inf or not (last or work.branches[branch].forward[point] > 0):
+        if not 0 < cursor.scale < math.inf or not (
+            last or work.branches[branch].forward[point] > 0
+        ):
             return False
         if last:
             for node in range(len(work.forest)):

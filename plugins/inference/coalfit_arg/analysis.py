@@ -1,0 +1,63 @@
+"""`coalfit infer arg`, from variants to a result."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from coalfit.data import Data, Genealogies, Region
+from coalfit.errors import CoalfitError
+from coalfit.model import Model
+from coalfit.run import Run
+from coalfit_arg.convergence import Convergence
+from coalfit_arg.findings import Findings
+from coalfit_arg.preparation import Problem, prepare
+from coalfit_arg.presentation import ArgResult, present
+from coalfit_arg.sampling import Plan, Walk, sample_args
+from coalfit_arg.tree_sequences import Samples
+
+if TYPE_CHECKING:
+    from coalfit_arg import ArgThreading
+
+_MOST_ROWS_IN_MEMORY = 2_000_000
+"""Of events and sites, over all samples. Below it, each tree sequence is built only once."""
+
+
+def plan_of(options: ArgThreading) -> Plan:
+    burn_in = options.sweeps // 4 if options.burn_in is None else options.burn_in
+    if burn_in >= options.sweeps:
+        raise CoalfitError(f"--burn-in {burn_in} leaves none of the {options.sweeps} --sweeps.")
+    most = options.chains * (options.sweeps - burn_in)
+    if options.samples and options.samples > most:
+        raise CoalfitError(
+            f"--samples {options.samples}: the chains have only {most:,} sweeps past their burn-in. "
+            "Ask for fewer, or raise --sweeps."
+        )
+    return Plan(options.chains, options.sweeps, burn_in, options.samples or min(100, most))
+
+
+def analyse(options: ArgThreading, data: Data, models: Sequence[Model], run: Run) -> ArgResult:
+    plan, problem = plan_of(options), prepare(options, data, models, run)
+    walks = sample_args(problem, plan, run)
+    findings = Findings(
+        problem=problem,
+        plan=plan,
+        genealogies=Genealogies(tuple(_regions(problem, walks, run))),
+        convergence=Convergence.of(problem.chunks, walks, plan.burn_in),
+        failures=sum(walk.failures for own in walks for walk in own),
+    )
+    return present(findings, run)
+
+
+def _regions(problem: Problem, walks: Sequence[Sequence[Walk]], run: Run) -> Iterator[Region]:
+    """A contig's samples run through its first chain, and then the next."""
+    states = [[state for walk in own for state in walk.states[:-1]] for own in walks]
+    sites = sum(len(contig.positions) for contig in problem.observation.contigs)
+    rows = sites * len(states[0]) + sum(len(state.events) for own in states for state in own)
+    pairs = zip(problem.chunks, states, strict=True)
+    for name, group in itertools.groupby(pairs, lambda pair: pair[0].contig.name):
+        chunks, own = zip(*group, strict=True)
+        by_sample = list(zip(*own, strict=True))
+        samples = Samples(problem, chunks, by_sample, run.seed_for("times", name))
+        yield Region(name, tuple(samples) if rows < _MOST_ROWS_IN_MEMORY else samples)
