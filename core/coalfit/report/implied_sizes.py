@@ -42,7 +42,7 @@ def implied_sizes(
         # ∫ dt / 2N(t) over the step.
         exposure = (end - start) * np.exp(growth * (start - table.start[epoch]))
         exposure *= special.exprel(growth * (end - start))
-        cells = np.ix_(range(len(names)), living, living)
+        cells = np.ix_(np.arange(len(names)), living, living)
         where[cells] = _advanced(
             where[cells],
             table.migration[epoch][np.ix_(living, living)] * (end - start),

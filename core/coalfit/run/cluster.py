@@ -131,7 +131,7 @@ def _in_order(
     name = f"coalfit{uuid.uuid4().hex}"  # Dask learns how long tasks take by this part of a key.
     # Unlike scattered data, the result of a task can be made again if its workers are lost.
     repeated = len(packed) * len(tasks) <= MOST_REPEATED_BYTES
-    function = packed if repeated else submit(bytes, packed, key=f"function{name}")
+    function: Any = packed if repeated else submit(bytes, packed, key=f"function{name}")
     finished = as_completed(loop=client.loop, with_results=True, raise_errors=False)
     running: dict[Any, int] = {}
     results: dict[int, bytes] = {}

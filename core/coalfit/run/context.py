@@ -74,7 +74,7 @@ class Run:
     def __reduce__(self) -> tuple[Any, ...]:
         """A task may hold its run. On a worker that gives the same seeds, and maps in place."""
         alone = attrs.evolve(self.execution, jobs=1, scheduler=None, quiet=True)
-        fields = attrs.asdict(self, recurse=False) | {"execution": alone}
+        fields: dict[str, Any] = attrs.asdict(self, recurse=False) | {"execution": alone}
         del fields["registry"]
         return functools.partial(type(self), **fields), ()
 

@@ -91,7 +91,8 @@ def gives_ordered_blocks(subject: Subject) -> None:
         return
     # In another order than the file's, as a population map may ask for.
     source, people = opened.source, opened.individuals
-    width, reached, last = sum(source.ploidies[name] for name in people), {}, None
+    width, last = sum(source.ploidies[name] for name in people), None
+    reached: dict[str, int] = {}
     forward, backward = (list(source.blocks(own, Counter())) for own in (people, people[::-1]))
     for block, other in zip(forward, backward, strict=True):
         require(block.contig == last or block.contig not in reached, "A contig's blocks are apart.")

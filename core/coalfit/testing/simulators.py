@@ -66,7 +66,7 @@ CASES = (
 def _model(text: str) -> Model:
     graph = demes.loads("time_units: generations\n" + text)
     model = Model(name="case", source="the case", definition=text, build=lambda _: graph)
-    return model.with_rates(Rates(mutation_rate=MUTATION_RATE, recombination_rate=0))
+    return model.with_rates(Rates(mutation_rate=str(MUTATION_RATE), recombination_rate="0"))
 
 
 def _simulated(

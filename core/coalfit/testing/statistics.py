@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from coalfit.data import Genealogies, Loci, Summary, Variants
-from coalfit.data.convert import convert
-from coalfit.errors import CoalfitError
+from coalfit.data import Loci, Summary
+from coalfit.data.convert import convert, reachable
 from coalfit.flags import Selection
 from coalfit.options import option_fields, settings_of, take
 from coalfit.protocols import HasFeatures
@@ -20,21 +20,22 @@ from coalfit.testing.subject import Subject, require, shipped
 from coalfit.workflows.inputs import open_data
 
 
-def _at_each_level(subject: Subject, data: Any) -> list[Any]:
-    opened = open_data(data, take(Selection, subject.options))
-    if isinstance(opened, Summary):
-        return [opened]
-    levels = [own for own in (Genealogies, Variants, Loci) if own in subject.cls.accepts]
+def _at_each_level(subject: Subject) -> list[Any]:
+    data, selection = subject.example or example_genealogies(), take(Selection, subject.options)
+    whole = open_data(data, attrs.evolve(selection, loci=None, locus_length=None))
+    if isinstance(whole, Summary):
+        return [whole]
+    levels = reachable(type(whole), subject.cls.accepts)
     return [
-        convert(opened, (own,))
-        for own in levels
-        if own is not Genealogies or isinstance(opened, own)
+        convert(open_data(data, selection) if level is Loci else whole, (level,))
+        for level in levels
     ]
 
 
+@functools.cache
 def _measured(subject: Subject) -> list[tuple[Any, Any, Summary]]:
     """The example at each level that it accepts, with the bound statistic and its summary."""
-    examples = _at_each_level(subject, subject.example or example_genealogies())
+    examples = _at_each_level(subject)
     require(examples, "It accepts no level that the example has. Give checks an example.")
     bound = [subject.plugin.bind(data) for data in examples]
     return [(data, own, own.compute(data)) for data, own in zip(examples, bound, strict=True)]
@@ -83,24 +84,27 @@ def gives_one_answer_anywhere(subject: Subject) -> None:
 
 def measures_simulations_alike(subject: Subject) -> None:
     """A table needs one shape from all data sets, however much or little they vary."""
-    if Loci not in subject.cls.accepts:
-        return
-    observed, diverse = (
-        convert(open_data(example_genealogies(seed, size, 150_000), Selection()), (Loci,))
-        for seed, size in ((1, 10_000), (2, 40_000))
+    for data, bound, summary in _measured(subject):
+        if not isinstance(data, Loci):
+            continue
+        others = [bound.compute(_with_sites_repeated(data, times)).values for times in (0, 3)]
+        for values in others:
+            require(
+                values.shape == summary.values.shape,
+                "Its shape depends on the data. Choose its settings in bind.",
+            )
+            require(np.isfinite(values).all(), "Its values must be finite, even if no site varies.")
+        require(any((own != summary.values).any() for own in others), "It ignores the data.")
+
+
+def _with_sites_repeated(loci: Loci, times: int) -> Loci:
+    return attrs.evolve(
+        loci,
+        offsets=loci.offsets * times,
+        positions=np.repeat(loci.positions, times),
+        counts=np.repeat(loci.counts, times, axis=1),
+        differs=None if loci.differs is None else np.repeat(loci.differs, times, axis=1),
     )
-    try:
-        bound = subject.plugin.bind(observed)
-    except CoalfitError:
-        return
-    nothing = {name: getattr(observed, name) for name in ("positions", "counts", "differs")}
-    nothing = {name: own[..., :0] for name, own in nothing.items() if own is not None}
-    invariant = attrs.evolve(observed, offsets=observed.offsets * 0, **nothing)
-    first, *others = (bound.compute(own).values for own in (observed, diverse, invariant))
-    for values in others:
-        require(values.shape == first.shape, "Its shape depends on the data. Fix it in bind.")
-        require(np.isfinite(values).all(), "Its values must be finite, even if no site varies.")
-    require(any((values != first).any() for values in others), "Its values ignore the data.")
 
 
 CHECKS = (binds_once, gives_a_whole_summary, gives_one_answer_anywhere, measures_simulations_alike)

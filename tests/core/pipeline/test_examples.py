@@ -43,7 +43,7 @@ def test_abc_chooses_the_model_and_the_spectrum_fits_it(run_example, tmp_path):
 
 
 def test_abc_takes_three_statistics_together(run_example, tmp_path):
-    result = run_example("three-statistics.yaml", 200)
+    result = run_example("three-statistics.yaml", 400)
     used = json.loads((tmp_path / "together" / "result.json").read_text())["statistics"]
     assert [name for name, _ in used] == ["fdss", "sfs", "transitions"]
     together = result.details["steps"]["together"]

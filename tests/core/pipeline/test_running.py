@@ -161,3 +161,10 @@ def test_paths_start_from_the_file_but_the_flags_from_where_it_is_run(project, t
     assert "Every step is done." in done.stdout, done.stderr
     assert f"The report is {elsewhere / 'out' / 'report.html'}" in done.stderr
     assert coalfit.load_data(elsewhere / "out/counted/summary.json").values.sum() == 3000
+
+
+def test_a_plugins_command_is_a_step_too(project):
+    text = CHAIN + "  along: {run: landscape, data: $arg}\n"
+    assert project.fresh(text) == [*ALL, "along"]
+    assert (project.folder / "analysis-results" / "along" / "report.html").exists()
+    assert project.fresh(text.replace("data: $arg}", "data: $arg, window: 500}")) == ["along"]

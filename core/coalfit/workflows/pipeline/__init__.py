@@ -38,7 +38,7 @@ def run_pipeline(file: str | os.PathLike[str], **options: Any) -> Result:
     if output is not None:
         pipeline = attrs.evolve(pipeline, output=os.path.relpath(Path(output).resolve(), home))
     if execution.scheduler and execution.scheduler.endswith(".json"):
-        execution = attrs.evolve(execution, scheduler=Path(execution.scheduler).resolve())
+        execution = attrs.evolve(execution, scheduler=str(Path(execution.scheduler).resolve()))
     with contextlib.chdir(home):
         runner = Runner.prepare(pipeline, execution)
         return runner.preview() if take(PipelineOptions, options).check else runner.run()

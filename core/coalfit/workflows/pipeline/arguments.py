@@ -18,7 +18,7 @@ from coalfit.flags import Selection
 from coalfit.options import Flag, option_fields
 from coalfit.run.jobs import own_files
 from coalfit.workflows.inputs import load_model, open_model, open_models
-from coalfit.workflows.pipeline.commands import COMMANDS, file_of, known_options, outputs_of
+from coalfit.workflows.pipeline.commands import file_of, kind_of, known_options, outputs_of
 from coalfit.workflows.pipeline.steps import Reference, Step, as_list, substitute
 
 if TYPE_CHECKING:
@@ -100,10 +100,10 @@ def make_call(step: Step, folder: Path, earlier: Mapping[str, Call]) -> Call:
                 options[key] = value
     data = as_list(options.pop("data", None))
     with step.blamed():
-        if COMMANDS[step.command].takes_data:
-            models = open_models(options)
-        else:
+        if kind_of(step).takes_one_model:
             models = [open_model(model, options) for model in options.get("model", ())]
+        else:
+            models = open_models(options)
     return Call(step, folder, data, options, models)
 
 

@@ -26,8 +26,8 @@ from coalfit.workflows.pipeline.arguments import (
     output_name,
 )
 from coalfit.workflows.pipeline.commands import (
-    COMMANDS,
     file_of,
+    kind_of,
     known_options,
     option_classes,
     outputs_of,
@@ -106,14 +106,14 @@ class Checker:
                 raise CoalfitError(f"{reference}: its models have no such parameter. {advice}")
 
     def _require_inputs(self, step: Step) -> None:
-        if COMMANDS[step.command].takes_data:
+        if kind_of(step).takes_data:
             if not step.options.get("data"):
                 raise CoalfitError("name its data, as in data: genomes.vcf.gz or data: $step.")
         elif "data" in step.options:
-            raise CoalfitError(f"{step.title} takes a model, and no data.")
-        elif not step.options.get("model"):
+            raise CoalfitError(f"{step.title} takes no data.")
+        elif kind_of(step).takes_one_model and not step.options.get("model"):
             raise CoalfitError("name its model, as in model: split.yaml.")
-        if COMMANDS[step.command].file:
+        if kind_of(step).file:
             file_of(step)
 
     def _calls(self, step: Step) -> tuple[list[Call], bool]:
@@ -136,7 +136,7 @@ class Checker:
             known["model"] = given
         own = make_call(attrs.evolve(step, options=known), Path(), {})
         rates = take(Rates, own.options)
-        each = [[*own.models, model.with_rates(rates)] for model in candidates] or [own.models]
+        each = [[*own.models, model.with_rates(rates)] for model in candidates] or [[*own.models]]
         return [attrs.evolve(own, models=offered) for offered in each], complete
 
     def _check_call(self, call: Call, complete: bool) -> None:
@@ -154,19 +154,23 @@ class Checker:
         with step.blamed("model"):
             for model in call.models:
                 _ = model.trial
-        if not COMMANDS[step.command].takes_data:
-            if max(len(call.models), len(as_list(whole["model"]))) > 1:
-                raise CoalfitError(f"{step.title} takes one model. Give each a step of its own.")
-            if complete and not any(references_in(whole.get(key)) for key in _SHAPES):
+        one_model = kind_of(step).takes_one_model
+        if one_model and max(len(call.models), len(as_list(whole["model"]))) > 1:
+            raise CoalfitError(f"{step.title} takes one model. Give each a step of its own.")
+        if not kind_of(step).takes_data:
+            if (
+                kind_of(step).file
+                and complete
+                and not any(references_in(whole.get(key)) for key in _SHAPES)
+            ):
                 module = simulate if step.command == "simulate" else table
                 module.prepare(call.models[0], {**options, "output": file_of(step)}, run)
             return
         level, populations = self._data(call)
-        if step.command == "read":
+        if not step.plugin:
             return
         own = {key: options[key] for key in option_fields(plugin_class(step)) if key in options}
-        kind = COMMANDS[step.command].plugin_kind
-        plugin = installed().create(str(kind), str(step.plugin), own)
+        plugin = installed().create(str(kind_of(step).plugin_kind), step.plugin, own)
         if step.command == "stat":
             stat.writer_for(file_of(step))
             _require_level(level, plugin)

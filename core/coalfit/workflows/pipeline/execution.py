@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from coalfit.data.versions import format_tag
+from coalfit.errors import CoalfitError
+from coalfit.registry import installed
 from coalfit.run import Run, checkpoints
-from coalfit.run.jobs import claimed_folder, describe
+from coalfit.run.jobs import claimed_folder, describe, own_files
 from coalfit.run.outputs import Content
 from coalfit.workflows import simulate, stat, table
 from coalfit.workflows.infer import infer
 from coalfit.workflows.pipeline.arguments import Call
-from coalfit.workflows.pipeline.commands import file_of
+from coalfit.workflows.pipeline.commands import COMMANDS, file_of, kind_of
 
 
 def execute(call: Call, key: str, flags: Mapping[str, Any]) -> None:
@@ -21,6 +23,9 @@ def execute(call: Call, key: str, flags: Mapping[str, Any]) -> None:
     step, options = call.step, {**call.options, **flags, "force": True}
     if step.command == "infer":
         infer(str(step.plugin), call.data, **options, output=call.folder.resolve())
+        return
+    if step.command not in COMMANDS:
+        _run_added_command(call, options)
         return
     run, name = Run.from_options(options), file_of(step)
     job = describe(command=step.title, key=key)
@@ -32,6 +37,19 @@ def execute(call: Call, key: str, flags: Mapping[str, Any]) -> None:
         document = {"format": format_tag("result"), "method": step.title, **findings}
         document |= {"warnings": run.warnings, "provenance": {"seed": run.seed}}
         save({**files, "result.json": json.dumps(document, indent=1) + "\n"})
+
+
+def _run_added_command(call: Call, options: dict[str, Any]) -> None:
+    kind = kind_of(call.step)
+    argument = (
+        [call.data] if kind.takes_data else options.pop("model") if kind.takes_one_model else []
+    )
+    function = installed().plugins["command"][call.step.command].function
+    function(*argument, **options, output=call.folder.resolve())
+    if "result.json" not in own_files(call.folder):
+        raise CoalfitError(
+            f"{call.step.command} writes no result's folder, so it cannot be a step."
+        )
 
 
 def _run(call: Call, options: dict[str, Any], run: Run) -> tuple[dict, dict[str, Content]]:

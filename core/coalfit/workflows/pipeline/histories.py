@@ -153,8 +153,8 @@ def draw_tracks(figure: Figure, tracks: Mapping[str, Sequence[Track]], gaps: Seq
             axes.plot(TIMES, size, "--" if known else "-", color=colour, label=track.label)
             axes.fill_between(TIMES, low, high, color=colour, alpha=0.18, linewidth=0)
         for gap in (gap for gap in gaps if gap.population == name):
-            span = EDGES[[gap.cells.start, gap.cells.stop]]
-            axes.axvspan(*span, ymax=0.03, color="#B00020", linewidth=0)
+            first, last = EDGES[[gap.cells.start, gap.cells.stop]]
+            axes.axvspan(first, last, ymax=0.03, color="#B00020", linewidth=0)
         sizes = np.concatenate([track.sizes[0] for track in own])
         axes.set(xscale="log", yscale="log", title=name, xlabel="generations ago")
         axes.set(ylabel="size", ylim=(np.nanmin(sizes) / 3, np.nanmax(sizes) * 3))

@@ -18,7 +18,7 @@ from coalfit.run.checksums import JOB_FILE, checksums, of_file, of_value, source
 from coalfit.run.jobs import describe, own_files, read_record, refuse_edited
 from coalfit.run.outputs import write_text
 from coalfit.workflows.pipeline.arguments import Call
-from coalfit.workflows.pipeline.commands import COMMANDS, option_classes
+from coalfit.workflows.pipeline.commands import kind_of, option_classes
 from coalfit.workflows.pipeline.steps import as_list, substitute
 
 LEDGER_FILE = "steps.json"
@@ -99,11 +99,13 @@ class Ledger:
 
 def key_of(call: Call, seed: int) -> str:
     """A digest of all that decides a step's result. Files and models count by their content."""
-    step, settings = call.step, {}
+    step = call.step
+    settings: dict[str, Any] = {}
     for cls in option_classes(step):
         if cls not in (Execution, Models, Assignments):
             settings |= settings_of(take(cls, call.options))
     settings |= {"plugins": list(_plugins(call))}
+    settings |= {"package": installed().origins.get(("command", step.command))}
     leaves: list[Any] = []
     substitute(describe(**settings), leaves.append)
     return of_value(
@@ -123,7 +125,7 @@ def _plugins(call: Call) -> Iterator[list[Any]]:
     """The package, with its version, and the settings of each plugin that a step names."""
     named = [("statistic", spec) for spec in as_list(call.options.get("stat"))]
     named += [("simulator", spec) for spec in as_list(call.options.get("simulator"))]
-    if kind := COMMANDS[call.step.command].plugin_kind:
+    if kind := kind_of(call.step).plugin_kind:
         named.append((kind, call.step.plugin))
     for kind, spec in named:
         cls = installed().find(kind, spec.partition(":")[0])

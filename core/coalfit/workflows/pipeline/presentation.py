@@ -34,7 +34,9 @@ def present(
         ["Step", "Command", "Run", "Seconds", "Result"],
         [
             [
-                Link(f.name, f"{f.name}/report.html") if f.call.step.command == "infer" else f.name,
+                Link(f.name, f"{f.name}/report.html")
+                if (f.call.folder / "report.html").exists()
+                else f.name,
                 f.call.step.title,
                 "now" if f.name in fresh else "earlier",
                 float(seconds[f.name]),

@@ -14,7 +14,7 @@ from coalfit.errors import CoalfitError, suggestion
 from coalfit.flags import Selection
 from coalfit.options import Parser, boolean, integer, option_fields
 from coalfit.registry import STEP_KEYS
-from coalfit.workflows.pipeline.commands import COMMANDS, known_options
+from coalfit.workflows.pipeline.commands import COMMANDS, known_options, runnable
 from coalfit.workflows.pipeline.document import Block, read_document
 from coalfit.workflows.pipeline.steps import Pipeline, Reference, Step, substitute
 
@@ -122,7 +122,8 @@ class _Reader:
             options={},
             place=place,
             places=self.defaults.places | given.places,
-            compared=_parsed(given, "compare", boolean) is not False
+            compared=command in COMMANDS
+            and _parsed(given, "compare", boolean) is not False
             and (not turn or turn[0] == turn[1]),
         )
         with step.blamed("run"):
@@ -165,14 +166,14 @@ class _Reader:
 
 
 def _command(given: Block, name: str, place: str) -> tuple[str, str | None]:
-    choices = "read, simulate, table, stat NAME or infer NAME"
+    choices = ", ".join(name + " NAME" * bool(own.plugin_kind) for name, own in runnable().items())
     if not isinstance(given.get("run"), str):
         raise CoalfitError(f'{place}: say what "{name}" does, with run: {choices}.')
     command, _, plugin = " ".join(given["run"].split()).removeprefix("coalfit ").partition(" ")
-    kind = COMMANDS.get(command.lower())
+    kind = runnable().get(command.lower())
     if kind is None or bool(plugin) != bool(kind.plugin_kind) or " " in plugin:
         raise CoalfitError(
-            f'{given.places["run"]}: cannot run "{given["run"]}". Write {choices}, and give data '
+            f'{given.places["run"]}: cannot run "{given["run"]}". Write one of {choices}, and give data '
             "and options as keys of their own."
         )
     return command.lower(), plugin or None
