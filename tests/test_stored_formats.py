@@ -8,6 +8,7 @@ import pytest
 import coalfit
 from coalfit import CoalfitError
 from coalfit.data.versions import VERSIONS
+from coalfit.workflows.pipeline.ledger import Ledger
 from helpers import ROOT
 
 STORED = ROOT / "tests" / "stored"
@@ -39,6 +40,12 @@ def test_a_table_opens_and_serves_an_analysis():
     options = {"model": FIRST / "isolation.yaml", "learner": "forest", "trees": 10, "quiet": True}
     result = coalfit.infer("abc", FIRST / "fdss.json", table=table, **options)
     assert result.models["isolation"]["simulations"] == 60
+
+
+def test_a_pipelines_record_opens():
+    ledger = Ledger.open(FIRST / "pipeline", "analysis.yaml", force=False)
+    assert (ledger.seed, list(ledger.entries)) == (1, ["genomes", "fit"])
+    assert len(ledger.entries["fit"].key) == 64
 
 
 def test_a_result_is_recognised_and_its_model_opens(tmp_path):

@@ -49,7 +49,8 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
 
 def _group_that_runs(command: Command) -> typer.Typer:
     """A command with no flags, which has others under it."""
-    group = typer.Typer(help=command.help, **_SETTINGS | {"no_args_is_help": False})
+    settings: dict[str, Any] = {**_SETTINGS, "no_args_is_help": False}
+    group = typer.Typer(help=command.help, **settings)
 
     @group.callback(invoke_without_command=True)
     def alone(context: typer.Context) -> None:

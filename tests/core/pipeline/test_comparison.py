@@ -18,7 +18,8 @@ demes:
   - {name: O, epochs: [{start_size: 3000, end_time: 4000}]}
   - {name: A, ancestors: [O], epochs: [{start_size: 500, end_size: 20000}]}
   - {name: B, ancestors: [O], epochs: [{start_size: 8000, end_time: 300}, {start_size: 900}]}
-  - {name: C, ancestors: [A, B], proportions: [0.3, 0.7], start_time: 700, epochs: [{start_size: 2000}]}
+  - {name: C, ancestors: [A, B], proportions: [0.3, 0.7], start_time: 700,
+     epochs: [{start_size: 2000}]}
 migrations: [{source: A, dest: B, rate: 4e-4}, {source: C, dest: A, rate: 1e-4}]
 pulses: [{sources: [B], dest: A, time: 1500, proportions: [0.4]}]
 """

@@ -6,6 +6,7 @@ import pytest
 
 import coalfit
 from coalfit import CoalfitError
+from coalfit.registry import installed
 from helpers import cli, write
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -124,6 +125,18 @@ def test_a_failed_step_is_named_and_the_finished_ones_are_kept(project):
     with pytest.raises(CoalfitError, match=r'line 6, step "again": .* wrote no other.yaml'):
         project.run(CHAIN.replace("$fit.history", "$fit/other.yaml"))
     assert project.fresh(CHAIN) == ["again"]
+
+
+def test_a_stopped_step_is_taken_up_again_unasked(project, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    for text in (CHAIN, CHAIN.replace("3000", "5000")):
+        with monkeypatch.context() as patch:
+            patch.setattr(installed().plugins["method"]["halfway"], "infer", stop)
+            with pytest.raises(KeyboardInterrupt):
+                project.run(text)
+        assert project.fresh(text) == ["fit", "again"]
 
 
 def test_a_pipeline_replaces_nothing_but_its_own_unedited_results(project):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PANELS = 24
+DISPUTED = "#B00020"
 Panels = Mapping[str, Mapping[str, Estimate]]
 """For each parameter, the estimate of each step."""
 
@@ -93,11 +94,10 @@ def _are_apart(x: Estimate, y: Estimate) -> bool:
 
 def draw_estimates(figure: Figure, estimates: Panels, disputed: Sequence[str] = ()) -> None:
     shown = dict(itertools.islice(estimates.items(), MOST_PANELS))
-    steps = list(dict.fromkeys(step for own in shown.values() for step in own))
-    height = 1.5 + 0.12 * min(len(steps), 20)
+    height = 1.5 + 0.12 * min(max(map(len, shown.values())), 20)
     for axes, (name, own) in zip(panels(figure, len(shown), 3, height), shown.items(), strict=True):
-        for row, (step, value) in enumerate(own.items()):
-            colour = COLOURS[steps.index(step) % len(COLOURS)]
+        colour = DISPUTED if name in disputed else COLOURS[0]
+        for row, value in enumerate(own.values()):
             axes.plot([value.low, value.high], [row, row], color=colour, linewidth=2)
             axes.plot([value.estimate], [row], "o", color=colour)
         axes.set_yticks(range(len(own)), list(own))

@@ -16,6 +16,7 @@ from coalfit.report import Grid
 from coalfit.report.figures import COLOURS, panels, plain_log_ticks
 from coalfit.report.implied_sizes import implied_sizes
 from coalfit.report.result import readable
+from coalfit.workflows.pipeline.estimates import DISPUTED
 from coalfit.workflows.pipeline.findings import Disagreement, Finding
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ def draw_tracks(figure: Figure, tracks: Mapping[str, Sequence[Track]], gaps: Seq
             axes.fill_between(TIMES, low, high, color=colour, alpha=0.18, linewidth=0)
         for gap in (gap for gap in gaps if gap.population == name):
             first, last = EDGES[[gap.cells.start, gap.cells.stop]]
-            axes.axvspan(first, last, ymax=0.03, color="#B00020", linewidth=0)
+            axes.axvspan(first, last, ymax=0.03, color=DISPUTED, linewidth=0)
         sizes = np.concatenate([track.sizes[0] for track in own])
         axes.set(xscale="log", yscale="log", title=name, xlabel="generations ago")
         axes.set(ylabel="size", ylim=(np.nanmin(sizes) / 3, np.nanmax(sizes) * 3))

@@ -31,8 +31,6 @@ class Entry:
     job: str | None = None
     """The checksum of that result's `job.json`, which shows that no other command replaced it."""
     seconds: float = 0.0
-    started: bool = False
-    """Whether the pipeline began the step again, and did not finish."""
 
 
 @attrs.define
@@ -71,9 +69,11 @@ class Ledger:
         write_text(self.folder / LEDGER_FILE, json.dumps(document, indent=1))
 
     def refuse_others_work(self, name: str) -> None:
-        """A step replaces its own earlier result unasked, but nothing else."""
-        folder, entry = self.folder / name, self.entries.get(name, Entry())
-        if read_record(folder) and not entry.started and entry.job != of_file(folder / JOB_FILE):
+        """A step replaces its own earlier result or unfinished work unasked, but nothing else."""
+        folder, entry = self.folder / name, self.entries.get(name)
+        if not (record := read_record(folder)):
+            return
+        if entry is None or (record.checksums and entry.job != of_file(folder / JOB_FILE)):
             raise CoalfitError(
                 f"{folder} holds the output of a different command. Move it, or pass --force to "
                 "replace it."
@@ -89,7 +89,7 @@ class Ledger:
         return {file: of_file(path) for file, path in own_files(folder).items()} == record.checksums
 
     def start(self, name: str) -> None:
-        self.entries.setdefault(name, Entry()).started = True
+        self.entries.setdefault(name, Entry())
         self.save()
 
     def finish(self, name: str, key: str, seconds: float) -> None:

@@ -173,8 +173,8 @@ def _command(given: Block, name: str, place: str) -> tuple[str, str | None]:
     kind = runnable().get(command.lower())
     if kind is None or bool(plugin) != bool(kind.plugin_kind) or " " in plugin:
         raise CoalfitError(
-            f'{given.places["run"]}: cannot run "{given["run"]}". Write one of {choices}, and give data '
-            "and options as keys of their own."
+            f'{given.places["run"]}: cannot run "{given["run"]}". Write one of {choices}, '
+            "and give data and options as keys of their own."
         )
     return command.lower(), plugin or None
 
