@@ -26,6 +26,7 @@ _HOMES = {
     "simulate": "coalfit.workflows.simulate",
     "stat": "coalfit.workflows.stat",
     "table": "coalfit.workflows.table",
+    "validate": "coalfit.workflows.validation",
 }
 
 __all__ = ["CoalfitError"]

@@ -14,6 +14,7 @@ from coalfit.workflows import (
     simulate,
     stat,
     table,
+    validation,
 )
 from coalfit.workflows.plugins import summary_line
 
@@ -63,6 +64,13 @@ def all_commands(registry: Registry) -> list[Command]:
             convert.convert,
             convert.OPTIONS,
             "DATA...",
+        ),
+        Command(
+            "validate",
+            "Simulate a known history, run methods on it, and score them against the truth.",
+            validation.validate,
+            validation.OPTIONS,
+            "MODEL",
         ),
         Command(
             "run",

@@ -10,6 +10,7 @@ import numpy as np
 from coalfit.curves.curve import Curve
 from coalfit.curves.parametric import mean_rates
 from coalfit.curves.plots import time_axis
+from coalfit.curves.scoring import accuracy, sizes_at
 from coalfit.data import Design
 from coalfit.model import Draw
 from coalfit.report import Grid, Plot, Result, Section
@@ -40,13 +41,7 @@ def _score(curve: Mapping[str, Any], draw: Draw, design: Design) -> list[float]:
         return [np.nan] * 4
     first, last = curve["informed"]
     times = np.geomspace(first, last, 200, endpoint=False)
-    state, truth = (
-        np.searchsorted(curve["time"], times, side="right") - 1,
-        _true_sizes(draw, design, times),
-    )
-    size, low, high = (np.array(curve[key])[state] for key in ("size", "low", "high"))
-    error = np.sqrt(np.mean(np.log10(size / truth) ** 2))
-    return [first, last, error, float(np.mean((low <= truth) & (truth <= high)))]
+    return [first, last, *accuracy(sizes_at(curve, times), _true_sizes(draw, design, times))]
 
 
 def present_preview(
