@@ -15,6 +15,7 @@ import numpy as np
 import tskit
 
 from coalfit.data import Block, Design, Genealogies, Loci, intervals
+from coalfit.data.genealogies import own_metadata
 from coalfit.data.tree_spans import with_genotypes
 from coalfit.errors import CoalfitError
 
@@ -131,6 +132,11 @@ class TreeSource:
         size = max(_CALLS_PER_BLOCK // len(columns), 1)
         for contig, ts, start, stop in self._contigs():
             if not start:
+                if own_metadata(ts).get("callable") == []:
+                    raise CoalfitError(
+                        f"The genealogies of {contig} carry no genotypes. Give the VCF or the "
+                        ".sites file from which they were inferred."
+                    )
                 called = intervals.interval(0, intervals.OPEN_END)
                 if self.genealogies.design is None:
                     called = with_genotypes(ts, ts.samples()[columns])

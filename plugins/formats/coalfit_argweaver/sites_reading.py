@@ -138,7 +138,7 @@ def _parse(batch: Sequence[Row], header: Header, previous: int) -> tuple[np.ndar
     )
     text = "".join(fields[1] for _, fields in batch).encode("ascii", "replace").upper()
     letters = np.frombuffer(text, np.uint8).reshape(-1, width)
-    refuse(~_LETTERS[letters].all(axis=1), shape)
+    refuse(np.count_nonzero(~_LETTERS[letters], axis=1) > 0, shape)
     positions = np.array([int(fields[0]) - 1 for _, fields in batch], dtype=np.int64)
     refuse(np.diff(positions, prepend=previous) <= 0, "Sort the positions, each once and from 1.")
     return positions, letters

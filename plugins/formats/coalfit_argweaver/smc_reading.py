@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 import tskit
 
 from coalfit.data import Region
+from coalfit.data.versions import format_tag
 from coalfit.errors import CoalfitError
 from coalfit.flags import UNNAMED
 from coalfit_argweaver.headers import (
@@ -73,6 +74,10 @@ def _tree_sequence(
         )
     tables = tskit.TableCollection(files[-1].end)
     tables.time_units = "generations"
+    # Nothing is callable, as the file has no mutations.
+    own = {"format": format_tag("trees"), "breaks": [], "contig": files[0].contig, "callable": []}
+    tables.metadata_schema = tskit.MetadataSchema.permissive_json()
+    tables.metadata = {"coalfit": own}
     for table, rows in ((tables.populations, [UNNAMED]), (tables.individuals, individuals)):
         table.metadata_schema = tskit.MetadataSchema.permissive_json()
         for name in rows:

@@ -37,7 +37,7 @@ def write_smc(genealogies: Genealogies, path: Path) -> None:
             "or choose a --region."
         )
     for region, extents in regions:
-        spans = [(extent, *span) for extent in extents for span in extent.kept.tolist()]
+        spans = [(own, start, end) for own in extents for start, end in own.kept.tolist()]
         for number, ts in enumerate(region.samples if spans else (), start=1):
             nodes = tips.nodes(ts, region.name, dated=True)
             tree = ts.simplify(nodes, record_provenance=False).first()
@@ -94,7 +94,8 @@ def _trees(
                 f"The tree at {extent.contig}:{left + 1} has a polytomy or several roots, and an "
                 ".smc file holds only binary trees. Keep it as .trees."
             )
-        clades, stack = [], []
+        clades: list[int] = []
+        stack: list[int] = []
         for node in nodes.tolist():
             stack.append(1 << node if node < tips else stack.pop() | stack.pop())
             clades.append(stack[-1])

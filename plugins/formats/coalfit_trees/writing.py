@@ -34,10 +34,13 @@ def write_samples(genealogies: Genealogies, path: Path) -> None:
                 tables.simplify(ts.samples()[tips.columns])
                 _label_tips(tables, tips, [individuals[column] for column in tips.columns])
             others = ts.metadata if isinstance(ts.metadata, dict) else {}
-            own = {"format": format_tag("trees"), "breaks": list(region.breaks)}
-            own |= {"contig": region.name, "sample": number}
+            own = {
+                "format": format_tag("trees"),
+                "breaks": list(region.breaks),
+                "contig": region.name,
+            }
             tables.metadata_schema = tskit.MetadataSchema.permissive_json()
-            tables.metadata = others | {"coalfit": own_metadata(ts) | own}
+            tables.metadata = others | {"coalfit": own_metadata(ts) | own | {"sample": number}}
             name = f"{path.stem}.{file_stem(region.name)}.{number}{path.suffix}"
             tables.tree_sequence().dump(path if alone else path.with_name(name))
 

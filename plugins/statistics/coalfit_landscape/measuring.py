@@ -46,7 +46,8 @@ class Measures:
     epochs: np.ndarray = attrs.field(factory=lambda: np.zeros(0))
     coalescences: list[np.ndarray] = attrs.field(factory=list)
     """Each region's events and exposure: [sample, 2, comparison, epoch]."""
-    visible: float = 1.0
+    visible: Sequence[float] = ()
+    """For each population, the share of its recombinations that change its tree."""
     ages: list[tuple[Stretch, Ages]] = attrs.field(factory=list)
     segments: list[Spans] = attrs.field(factory=list)
     trees: dict[str, list[LocalTree]] = attrs.field(factory=dict)
@@ -96,7 +97,8 @@ def _calibrate(measures: Measures) -> None:
     if "recombination-rate" in wanted:
         every = [(own, k) for own in layout.stretches for k in range(len(own.region.samples))]
         chosen = every[:: -(-len(every) // _CALIBRATING_DRAWS)]
-        measures.visible = recombination.visible_share(layout.draw(*own) for own in chosen)
+        draws = (layout.draw(*own) for own in chosen)
+        measures.visible = recombination.visible_shares(draws, len(chosen), layout)
 
 
 def _measure_draw(measures: Measures, draw: Draw, places: Sequence[Place]) -> dict[str, Any]:
@@ -105,7 +107,9 @@ def _measure_draw(measures: Measures, draw: Draw, places: Sequence[Place]) -> di
         "tmrca": lambda: times.tmrca(draw),
         "pairwise-times": lambda: times.pairwise_times(draw, layout),
         "branch-length": lambda: times.branch_length(draw),
-        "recombination-rate": lambda: recombination.recombination_rate(draw, measures.visible),
+        "recombination-rate": lambda: recombination.recombination_rate(
+            draw, layout, measures.visible
+        ),
     }
     own: dict[str, Any] = {name: tracks[name]() for name in options.quantities if name in tracks}
     own["bases"] = draw.bases

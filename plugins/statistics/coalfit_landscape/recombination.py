@@ -4,28 +4,50 @@ Crossovers fall at rate r on every unit of branch. One whose lineage rejoins the
 changes nothing: a third of them for two haplotypes. So r = changes / (visible share × Σ length).
 """
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from coalfit_landscape.layout import Draw, ratio
+from coalfit_landscape.layout import Draw, Layout, ratio
 from coalfit_landscape.times import branch_length
 
-_MOST_TREES, _MOST_NODES, _EPOCHS = 200, 2000, 12
+_MOST_TREES, _MOST_NODES, _EPOCHS = 2000, 20_000, 12
 
 
-def recombination_rate(draw: Draw, visible: float) -> np.ndarray:
+def recombination_rate(draw: Draw, layout: Layout, visible: Sequence[float]) -> np.ndarray:
     """[window], per base and unit of time. A change belongs to the window of the new tree."""
-    at, windows = draw.breakpoints[1:-1], draw.stretch.windows
-    joined = ~np.isnan(draw.root_times[:-1]) & ~np.isin(at, draw.stretch.kept)
-    window = np.searchsorted(windows[:, 0], at[draw.counts(at) & joined], side="right") - 1
-    changes = np.bincount(window, minlength=len(windows))
-    return ratio(changes, visible * branch_length(draw) * draw.bases)
+    windows = draw.stretch.windows
+    changes, opportunity = np.zeros((2, len(windows)))
+    for own, share in zip(_by_population(draw, layout), visible, strict=True):
+        at = own.breakpoints[1:-1]
+        at = at[own.counts(at) & ~np.isnan(own.root_times[:-1]) & ~np.isin(at, own.stretch.kept)]
+        window = np.searchsorted(windows[:, 0], at, side="right") - 1
+        changes += np.bincount(window, minlength=len(windows))
+        opportunity += share * np.nan_to_num(branch_length(own)) * own.bases
+    return ratio(changes, opportunity)
 
 
-def visible_share(draws: Iterable[Draw]) -> float:
-    """Under the SMC' in one population, whose coalescence rates are those that the trees show."""
-    trees = [tree for draw in draws for tree in _spaced_trees(draw)]
+def visible_shares(draws: Iterable[Draw], count: int, layout: Layout) -> list[float]:
+    """For each population, under the SMC' with the coalescence rates that these draws show."""
+    found = [
+        [list(_spaced_trees(own, 1 / count)) for own in _by_population(d, layout)] for d in draws
+    ]
+    return [_visible_share(list(itertools.chain(*own))) for own in zip(*found, strict=True)]
+
+
+def _by_population(draw: Draw, layout: Layout) -> list[Draw]:
+    """A loose lineage cannot join those of another population, so each is taken alone."""
+    members: dict[str, list[int]] = {}
+    for sample, tips in zip(layout.tips.samples, layout.sets, strict=False):
+        members.setdefault(sample.population, []).extend(tips)
+    groups = [tips for tips in members.values() if len(tips) > 1]
+    if len(members) == 1 or not groups:
+        return [draw]
+    return [Draw(draw.ts.simplify(tips, record_provenance=False), draw.stretch) for tips in groups]
+
+
+def _visible_share(trees: list[tuple[np.ndarray, np.ndarray]]) -> float:
     if not trees:
         return 1.0
     grid, hazard = _cumulative_hazard(trees)
@@ -33,11 +55,11 @@ def visible_share(draws: Iterable[Draw]) -> float:
     return 1 - hidden / sum((upper - lower).sum() for lower, upper in trees)
 
 
-def _spaced_trees(draw: Draw) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _spaced_trees(draw: Draw, share: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The times of each branch's lower and upper end, in trees at evenly spaced positions."""
     edges = draw.pieces.edges
     running = np.r_[0, np.cumsum(np.diff(edges) * (draw.pieces.window >= 0))]
-    count = min(_MOST_TREES, _MOST_NODES // draw.ts.num_samples + 2)
+    count = int(share * min(_MOST_TREES, _MOST_NODES / draw.ts.num_samples)) + 2
     positions = np.interp((np.arange(count) + 0.5) / count * running[-1], running, edges)
     positions = positions[positions < edges[-1]]
     tree, time = draw.ts.first(), draw.ts.nodes_time
@@ -47,9 +69,11 @@ def _spaced_trees(draw: Draw) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield time[nodes], time[tree.parent_array[nodes]]
 
 
-def _lineages(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A tree's node times, and the number of branches between each and the next."""
-    times = np.union1d(lower, upper)
+def _lineages(
+    lower: np.ndarray, upper: np.ndarray, grid: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A tree's node times with the grid's among them, and the branches from each to the next."""
+    times = np.unique(np.r_[lower, upper, np.clip(grid, lower.min(), upper.max())])
     begun, ended = (np.searchsorted(np.sort(own), times[:-1], "right") for own in (lower, upper))
     return times, begun - ended
 
@@ -61,7 +85,7 @@ def _cumulative_hazard(trees: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.n
     epochs = min(_EPOCHS, len(np.unique(events)) // 10 + 1)
     grid = np.unique(np.r_[0, np.quantile(events, np.linspace(0, 1, epochs + 1)[1:])])
     exposure = np.zeros(len(grid))
-    for times, lineages in (_lineages(*tree) for tree in trees):
+    for times, lineages in (_lineages(*tree, grid) for tree in trees):
         at_risk = np.r_[0, np.cumsum(lineages * (lineages - 1) / 2 * np.diff(times))]
         exposure += np.interp(grid, times, at_risk)
     counts = np.diff(np.searchsorted(np.sort(events), grid, side="right"))
@@ -73,9 +97,9 @@ def _hidden_length(
 ) -> float:
     """Σ over branches [a, b] of ∫ₐᵇ du ∫ᵤᵇ λ(t) exp(−∫ᵤᵗ k λ) dt, for k lineages.
 
-    A loose lineage joins each of the k with equal chance. λ is taken as level between nodes.
+    A loose lineage joins each of the k with equal chance. λ is level between grid points.
     """
-    times, lineages = _lineages(lower, upper)
+    times, lineages = _lineages(lower, upper, grid)
     durations = np.diff(times)
     joining = np.maximum(lineages * np.diff(np.interp(times, grid, hazard)), 1e-12)
     joins = -np.expm1(-joining)

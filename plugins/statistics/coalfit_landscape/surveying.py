@@ -149,8 +149,9 @@ def _label(measures: Measures, quantity: str) -> str:
 
 
 def _track_plot(measures: Measures, quantity: str) -> Plot:
+    hidden = 1 - np.mean(measures.visible or [1])
     remarks = {
-        "recombination-rate": f" It allows for the {1 - measures.visible:.0%} that change nothing.",
+        "recombination-rate": f" It allows for the {hidden:.0%} that change nothing.",
         "ibd": f" A segment has one ancestor on {measures.options.min_ibd_length:,} bases or more.",
     }
     draw = functools.partial(
