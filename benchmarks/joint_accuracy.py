@@ -2,7 +2,7 @@
 
 gain    its error and its band beside those of infer smc, on the zigzag and a recent expansion
 others  its error and its band on histories with little recent change
-model   the coverage of a growth model's intervals
+model   the coverage of a growth model's intervals and of the band, on 40 data sets of 10 Mb
 """
 
 import json
@@ -43,12 +43,16 @@ def fitted(method: str, vcf: Path, **options: Any) -> dict[str, Any]:
     return json.loads(path.read_text())
 
 
-def scores(scenario: str, method: str, seeds: range, work: Path) -> np.ndarray:
+def fits_of(scenario: str, method: str, seeds: range, work: Path) -> list[dict[str, Any]]:
+    return [fitted(method, joint_cases.genomes(scenario, seed, work)) for seed in seeds]
+
+
+def scores(scenario: str, fits: list[dict[str, Any]]) -> np.ndarray:
     """[seed, figure]: over each span the RMSE of log10 size, the coverage and the band's width in
     log10; then the seconds and the warnings."""
     rows, graph = [], joint_cases.history(scenario)
-    for seed in seeds:
-        fit, row = fitted(method, joint_cases.genomes(scenario, seed, work)), []
+    for fit in fits:
+        row = []
         for times in SPANS:
             step = np.searchsorted(fit["curve"]["time"], times, side="right") - 1
             size, low, high = (
@@ -72,7 +76,9 @@ def cells(own: np.ndarray) -> list[str]:
 def gain(work: Path) -> None:
     rows, ratios = [], []
     for scenario in joint_cases.SCENARIOS[:2]:
-        alone, joint = (scores(scenario, method, SEEDS, work) for method in ("smc", "joint"))
+        alone, joint = (
+            scores(scenario, fits_of(scenario, method, SEEDS, work)) for method in ("smc", "joint")
+        )
         rows += [[scenario, "smc", *cells(alone)], [scenario, "joint", *cells(joint)]]
         for column, span in ((0, "100 to 2,000"), (3, "to 100,000")):
             a, b = joint[:, column], alone[:, column]
@@ -86,7 +92,7 @@ def gain(work: Path) -> None:
 
 def others(work: Path) -> None:
     rows = (
-        [scenario, *cells(scores(scenario, "joint", SEEDS[:2], work))]
+        [scenario, *cells(scores(scenario, fits_of(scenario, "joint", SEEDS[:1], work)))]
         for scenario in joint_cases.SCENARIOS[2:]
     )
     common.print_table(["Scenario", *HEADER, "CPU s", "Warnings"], rows)
@@ -95,10 +101,8 @@ def others(work: Path) -> None:
 def model(work: Path) -> None:
     truth = {"N": 10_000, "N_now": 100_000, "T": 1000, "recombination_rate": 1e-8}
     growth = common.EXAMPLES / "size-change" / "free-growth.yaml"
-    fits = [
-        fitted("joint", joint_cases.genomes("recent-expansion", seed, work), model=growth)
-        for seed in SEEDS
-    ]
+    paths = (joint_cases.genomes("recent-expansion", seed, work, 10) for seed in range(11, 51))
+    fits = [fitted("joint", path, model=growth) for path in paths]
     rows = []
     for name, value in truth.items():
         low, estimate, high = np.transpose([fit["parameters"][name] for fit in fits]) / value
@@ -107,7 +111,7 @@ def model(work: Path) -> None:
     common.print_table(
         ["Parameter", "Median estimate over the truth", "Intervals that cover"], rows
     )
-    print(f"{np.mean([fit['seconds'] for fit in fits]):.0f} CPU s a fit.")
+    common.print_table([*HEADER, "CPU s", "Warnings"], [cells(scores("recent-expansion", fits))])
 
 
 if __name__ == "__main__":
