@@ -17,6 +17,7 @@ _HOMES = {
     "define_model": "coalfit.model.python_file",
     "draw_model": "coalfit.workflows.models",
     "infer": "coalfit.workflows.infer",
+    "inspect": "coalfit.workflows.inspection",
     "load_data": "coalfit.workflows.inputs",
     "load_model": "coalfit.workflows.inputs",
     "load_table": "coalfit.tables.storage",

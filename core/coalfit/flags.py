@@ -117,6 +117,10 @@ class Selection(DesignOptions):
     region: tuple[str, ...] = option(
         (), "Use only this contig or range (1-based).", metavar="CHR[:START-END]", repeat=True
     )
+    all_contigs: bool = option(False, "Keep sex chromosomes and organelles.", boolean)
+    assume_complete: bool = option(
+        False, "Accept sites that look thinned, or filtered by allele frequency.", boolean
+    )
     locus_gap: int = option(10_000, "The least distance between loci.", integer(0), metavar="BASES")
     max_locus_span: int | None = option(
         None,

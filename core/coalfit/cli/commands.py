@@ -7,6 +7,7 @@ from coalfit.registry import Registry
 from coalfit.workflows import (
     convert,
     infer,
+    inspection,
     models,
     pipeline,
     plugins,
@@ -49,6 +50,13 @@ def all_commands(registry: Registry) -> list[Command]:
             models.draw_model,
             models.DRAW_OPTIONS,
             "MODEL",
+        ),
+        Command(
+            "inspect",
+            "Describe data before any fitting, and say which methods they can support.",
+            inspection.inspect,
+            inspection.OPTIONS,
+            "DATA...",
         ),
         Command(
             "simulate",

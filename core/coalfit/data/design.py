@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     import numpy as np
 
 
+def _integers(values: Iterable[int]) -> tuple[int, ...]:
+    return tuple(values)
+
+
 @attrs.frozen
 class Gaps:
     """The sites that missing calls hide.
@@ -22,10 +26,14 @@ class Gaps:
     The share of a locus that stays visible follows a beta distribution with mean `visible`.
     `correlation` is that between two sites of a locus: 0 if calls go missing one by one, 1 if
     whole loci do.
+
+    Where other haplotypes stand in for missing ones, the sites of a locus do not all have the same
+    sample. Each site's is then drawn from a `pool` of that many haplotypes of each population.
     """
 
     visible: float = 1.0
     correlation: float = 0.0
+    pool: tuple[int, ...] = attrs.field(default=(), converter=_integers)
 
     def draw(self, loci: int, rng: np.random.Generator) -> np.ndarray | float:
         """The visible share of each locus."""
@@ -33,10 +41,6 @@ class Gaps:
             return self.visible
         concentration = max(1 / self.correlation - 1, 1e-3)
         return rng.beta(self.visible * concentration, (1 - self.visible) * concentration, loci)
-
-
-def _lengths(values: Iterable[int]) -> tuple[int, ...]:
-    return tuple(values)
 
 
 @attrs.frozen
@@ -49,7 +53,7 @@ class Design:
     """
 
     samples: Samples = attrs.field(converter=Samples)
-    lengths: tuple[int, ...] = attrs.field(converter=_lengths, repr=lambda all: f"{len(all)} loci")
+    lengths: tuple[int, ...] = attrs.field(converter=_integers, repr=lambda all: f"{len(all)} loci")
     spread: float = 1.0
     gaps: Gaps = Gaps()
     linkage: float = 1.0
@@ -111,7 +115,7 @@ class Design:
             "loci": self.loci,
             "locus_length": self.lengths[0] if equal else list(self.lengths),
             "spread": self.spread,
-            "gaps": attrs.asdict(self.gaps),
+            "gaps": attrs.asdict(self.gaps, filter=lambda _, value: value != ()),
             "linkage": self.linkage,
             **({"holes": self.holes} if self.holes else {}),
         }

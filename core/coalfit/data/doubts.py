@@ -7,6 +7,9 @@ EMPTY_FRAGMENT_BASES = "bases left out in short contigs with no record"
 FAILED_FILTER = "records that failed a filter"
 UNFINISHED_FILES = "files whose last line has no line end"
 RAREST_COPIES = "copies of the rarest allele at any site"
+ASSEMBLER_FILES = "files written by a RAD assembler"
+SHORT_LOCI = "short separate loci"
+UNCALLED_RECORDS = "records with no call in the sample"
 
 
 def doubts(tally: Mapping[str, int]) -> Iterator[str]:
@@ -15,12 +18,6 @@ def doubts(tally: Mapping[str, int]) -> Iterator[str]:
             f"--assume-callable looks wrong: {bases:,} bases lie in very long stretches with no "
             "record. If those are gaps in the assembly or the calls, they pass for a bottleneck. "
             "Give --callable, or leave them out with --exclude or --region."
-        )
-    if bases := tally.get(EMPTY_FRAGMENT_BASES):
-        yield (
-            f"--assume-callable leaves out {bases:,} bases, in short contigs with no record. If "
-            "they were sequenced and are invariant, the sizes come out too large. Give --callable, "
-            "with a BED that lists all that was sequenced."
         )
     if tally.get(UNFINISHED_FILES):
         yield (

@@ -23,12 +23,14 @@ def union(*sets: np.ndarray) -> np.ndarray:
 
 
 def complement(rows: np.ndarray) -> np.ndarray:
-    edges = np.r_[0, rows.ravel(), OPEN_END].reshape(-1, 2)
+    edges = np.concatenate(([0], rows.ravel(), [OPEN_END])).reshape(-1, 2)
     return edges[edges[:, 0] < edges[:, 1]]
 
 
 def intersect(few: np.ndarray, many: np.ndarray) -> np.ndarray:
     """The positions in both sets, in a time that hardly depends on the size of the second."""
+    if len(few) == len(many) == 1:  # As for each of many short contigs.
+        return interval(max(few[0, 0], many[0, 0]), min(few[0, 1], many[0, 1]))
     first = np.searchsorted(many[:, 1], few[:, 0], side="right")
     counts = np.searchsorted(many[:, 0], few[:, 1], side="left") - first
     ours = np.repeat(np.arange(len(few)), counts)
@@ -47,6 +49,8 @@ def total_length(rows: np.ndarray) -> int:
 
 def length_before(rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """How many of the set's positions lie before each of these."""
+    if len(rows) == 1:
+        return np.minimum(np.maximum(positions, rows[0, 0]), rows[0, 1]) - rows[0, 0]
     through = np.r_[0, np.cumsum(rows[:, 1] - rows[:, 0])]
     begun = np.searchsorted(rows[:, 0], positions, side="right")
     return through[begun] - np.maximum(np.r_[0, rows[:, 1]][begun] - positions, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import attrs
 
@@ -73,6 +73,15 @@ class VariantSource(Protocol):
         `ancestral` asks for ancestral alleles: "aa" for those that the source states, and "ref"
         for the reference's.
         """
+
+
+@runtime_checkable
+class HoldsLoci(Protocol):
+    """A source whose contigs are whole unlinked loci, such as alignments."""
+
+    @property
+    def loci(self) -> int:
+        """How many there are."""
 
 
 @attrs.frozen(eq=False)

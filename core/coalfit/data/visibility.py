@@ -42,3 +42,22 @@ class Visibility:
         others, everyone = self.sums[:, 0], self.sums[:, 1]
         used = np.where(others[:, :1] >= LEAST_PROBES, others, everyone)
         return float(np.prod(used[:, 2] / np.maximum(used[:, 1], 1e-300)))
+
+
+def bases_behind(copies: np.ndarray, called: np.ndarray) -> np.ndarray:
+    """For each site, a weight whose sum over any set of bases is proportional to their number.
+
+    The arguments are [population, site]. Two haplotypes of a population differ with one chance π,
+    however many were called and under any history. So the weight is Σh / Σπ, over the populations
+    with two calls or more, where h is the share of their pairs that differ at the site. Each π is in
+    turn Σh over the weight of the sites at which its population has such calls.
+    """
+    copies, called = copies.astype(np.float32), called.astype(np.float32)
+    differing = 2 * copies * (called - copies) / np.maximum(called * (called - 1), 1)
+    present = (called >= 2).astype(np.float32)
+    by_site, by_population = differing.sum(axis=0), differing.sum(axis=1)
+    diversity = np.ones(len(called), dtype=np.float32)
+    for _ in range(10):
+        weights = by_site / np.maximum(diversity @ present, 1e-20)
+        diversity = by_population / np.maximum(present @ weights, 1e-20)
+    return weights.astype(float)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,8 @@ from coalfit.data import intervals
 from coalfit.data.bed import contig_key, read_loci
 from coalfit.data.variants import Block
 from coalfit.flags import DEFAULT_LOCUS_LENGTH, Selection
+
+NO_HOLES = np.zeros((0, 3), dtype=np.int64)
 
 
 class Windows(NamedTuple):
@@ -30,16 +33,33 @@ class Windows(NamedTuple):
     phased: np.ndarray
     holes: np.ndarray
     """[hole, 3]: its locus, its offset within that locus's span, and its length."""
+    repeats: np.ndarray
+    """How many bases each site stands for."""
 
     def shifted(self, loci: int) -> Windows:
         """As they are numbered after that many other loci."""
         return self._replace(locus=self.locus + loci, holes=self.holes + np.array([loci, 0, 0]))
 
+    def collapsed(self) -> Windows:
+        """With one site for each run of invariant ones that lack the same calls."""
+        genotypes, begins = self.genotypes, np.ones(len(self.locus), dtype=bool)
+        begins[1:] = (genotypes[1:] != genotypes[:-1]).any(axis=1)
+        begins[1:] |= (self.locus[1:] != self.locus[:-1]) | (genotypes[1:].max(axis=1) > 0)
+        sites = ("locus", "positions", "genotypes", "phased")
+        kept: dict[str, np.ndarray] = {name: getattr(self, name)[begins] for name in sites}
+        return self._replace(**kept, repeats=np.bincount(np.cumsum(begins) - 1))
+
 
 def cut_windows(
-    blocks: Iterable[Block], selection: Selection, tally: Counter[str]
+    blocks: Iterable[Block], selection: Selection, tally: Counter[str], breaks: int | None = None
 ) -> Iterator[Windows]:
-    """The loci of a BED, or else the earliest ones that have the length and keep the gap."""
+    """The loci of a BED, or else the earliest ones that have the length and keep the gap.
+
+    With `breaks`, each stretch of callable bases is a locus, up to a hole longer than that.
+    """
+    if breaks is not None:
+        yield from _whole_stretches(blocks, breaks)
+        return
     listed = None
     if isinstance(selection.loci, str):
         listed = read_loci(selection.loci, selection.locus_length)
@@ -75,6 +95,15 @@ def cut_windows(
                 yield windows
 
 
+def _whole_stretches(blocks: Iterable[Block], breaks: int) -> Iterator[Windows]:
+    for _, own in itertools.groupby(blocks, lambda block: block.contig):
+        block = functools.reduce(_join, own)
+        if len(rows := block.callable):
+            ends = (rows[1:, 0] - rows[:-1, 1] > breaks).nonzero()[0].tolist()
+            first, last = rows[[0, *(end + 1 for end in ends)], 0], rows[[*ends, -1], 1]
+            yield _gather(block, np.array([first, last]).T)
+
+
 def _spaced_bounds(
     callable: np.ndarray, cursor: int, selection: Selection, tally: Counter[str]
 ) -> tuple[np.ndarray, int]:
@@ -107,17 +136,23 @@ def _gather(block: Block, bounds: np.ndarray) -> Windows:
     inside = intervals.contains(bounds, block.positions)
     positions = block.positions[inside]
     locus = np.searchsorted(bounds[:, 1], positions, side="right")
-    holes = intervals.intersect(bounds, intervals.complement(block.callable))
-    owner = np.searchsorted(bounds[:, 1], holes[:, 0], side="right")
+    lengths, spans = before[:, 1] - before[:, 0], bounds[:, 1] - bounds[:, 0]
     return Windows(
-        lengths=before[:, 1] - before[:, 0],
-        spans=bounds[:, 1] - bounds[:, 0],
+        lengths=lengths,
+        spans=spans,
         locus=locus,
         positions=intervals.length_before(block.callable, positions) - before[locus, 0],
         genotypes=block.genotypes[inside],
         phased=block.phased[inside],
-        holes=np.column_stack([owner, holes[:, 0] - bounds[owner, 0], holes[:, 1] - holes[:, 0]]),
+        holes=_holes(bounds, block.callable) if (lengths < spans).any() else NO_HOLES,
+        repeats=np.ones(len(locus), dtype=np.int64),
     )
+
+
+def _holes(bounds: np.ndarray, callable: np.ndarray) -> np.ndarray:
+    holes = intervals.intersect(bounds, intervals.complement(callable))
+    owner = np.searchsorted(bounds[:, 1], holes[:, 0], side="right")
+    return np.column_stack([owner, holes[:, 0] - bounds[owner, 0], holes[:, 1] - holes[:, 0]])
 
 
 def _from(block: Block, position: int) -> Block:

@@ -12,6 +12,7 @@ import numpy as np
 from coalfit.data import Data, Design, Loci, Summary
 from coalfit.data.convert import convert
 from coalfit.data.sequences import Sequencing
+from coalfit.data.stand_ins import design_of_pools, draw_from_pools
 from coalfit.model import Draw, Model
 from coalfit.model.model import Proposal
 from coalfit.options import settings_of
@@ -85,6 +86,10 @@ class Recipe:
             return np.array([flatten(summarise(data, self.statistics)) for data in data_sets])
 
     def _data_sets(self, draws: Sequence[Draw], seed: np.random.SeedSequence) -> Iterator[Data]:
+        if self.design.gaps.pool:
+            rng = np.random.default_rng(seed.spawn(1)[0])
+            pools = self.simulator.simulate(draws, design_of_pools(self.design), self.level, seed)
+            return (draw_from_pools(convert(data, (Loci,)), self.design, rng) for data in pools)
         if not any(isinstance(statistic, ReadsSequences) for statistic in self.statistics):
             return self.simulator.simulate(draws, self.design, self.level, seed)
         route = Sequencing.of(self.design)

@@ -29,7 +29,7 @@ class Vcf:
     def read(self, sources: Sequence[str], selection: Selection) -> Variants:
         from coalfit_vcf.source import VcfSource
 
-        return Variants.select(VcfSource.open(sources), selection)
+        return Variants.select(VcfSource.open(sources, selection), selection)
 
     def write(self, data: Variants, path: Path) -> None:
         from coalfit_vcf.writing import write_vcf

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 import cyvcf2
 import numpy as np
 
 from coalfit.data import Block, intervals
-from coalfit.data.doubts import FAILED_FILTER, UNFINISHED_FILES
+from coalfit.data.chromosomes import LeftOut
+from coalfit.data.doubts import ASSEMBLER_FILES, FAILED_FILTER, UNFINISHED_FILES
 from coalfit.errors import CoalfitError, listing
+from coalfit.flags import Selection
 from coalfit_vcf.alleles import BASES, PLACEHOLDERS, single_base_sites, stated_ancestor
 from coalfit_vcf.batches import PADDING, Batch, Layout, make_block
 from coalfit_vcf.files import ends_abruptly, open_vcf, place_of, records_of, unreadable
 
 _RECORDS_TO_SNIFF = 2000
+_RAD_ASSEMBLER = re.compile(r"^##source=\W?(i?pyrad|stacks)", re.M | re.I)
 _CALLS_PER_BLOCK = 400_000
 _MOST_ROWS_PER_BLOCK = 20_000
 
@@ -41,7 +45,7 @@ class VcfSource:
         return listing(self.paths, 2)
 
     @classmethod
-    def open(cls, paths: Sequence[str]) -> VcfSource:
+    def open(cls, paths: Sequence[str], selection: Selection) -> VcfSource:
         """Check each file's header and end, and learn the ploidies from the first records."""
         lengths: dict[str, int] = {}
         names: list[str] = []
@@ -58,7 +62,7 @@ class VcfSource:
                     )
                 pattern = r"^##contig=<(?=.*?\bID=([^,>]+))(?=.*?\blength=(\d+))"
                 lengths |= {c: int(n) for c, n in re.findall(pattern, reader.raw_header, re.M)}
-        ploidies, all_sites = _sniff(paths, names)
+        ploidies, all_sites = _sniff(paths, names, LeftOut(selection, lengths))
         in_sets = _phased_in_sets(paths[0])
         return cls(tuple(paths), ploidies, lengths, all_sites, phased_in_sets=in_sets)
 
@@ -71,6 +75,7 @@ class VcfSource:
             tally[UNFINISHED_FILES] += ends_abruptly(path)
             with open_vcf(path) as reader:
                 subset = [name for name in reader.samples if name.strip() in wanted]
+                tally[ASSEMBLER_FILES] += bool(_RAD_ASSEMBLER.search(reader.raw_header))
             with open_vcf(path, subset if len(wanted) < len(self.ploidies) else None) as reader:
                 column = {name.strip(): index for index, name in enumerate(reader.samples)}
                 layout = Layout(
@@ -204,8 +209,11 @@ class _Scanner:
             )
 
 
-def _first_records(reader: cyvcf2.VCF, path: str, count: int) -> Iterator[cyvcf2.Variant]:
-    return itertools.islice((r for r in records_of(reader, path) if r.CHROM.strip()), count)
+def _first_records(
+    reader: cyvcf2.VCF, path: str, count: int, left_out: Callable[[str], bool] = lambda _: False
+) -> Iterator[cyvcf2.Variant]:
+    skips = functools.cache(lambda contig: not contig.strip() or left_out(contig))
+    return itertools.islice((r for r in records_of(reader, path) if not skips(r.CHROM)), count)
 
 
 def _phased_in_sets(path: str) -> frozenset[str]:
@@ -224,8 +232,10 @@ def _phased_in_sets(path: str) -> frozenset[str]:
     return frozenset(name for (name, _), count in counts.items() if count > 1)
 
 
-def _sniff(paths: Sequence[str], names: Sequence[str]) -> tuple[dict[str, int], bool]:
-    """Each sample's commonest ploidy, and whether invariant sites have records too."""
+def _sniff(
+    paths: Sequence[str], names: Sequence[str], left_out: LeftOut
+) -> tuple[dict[str, int], bool]:
+    """Each sample's commonest ploidy on autosomes, and whether invariant sites have records too."""
     votes = np.zeros((len(names), 256))
     records = invariant = adjacent = 0
     for path in paths:
@@ -234,7 +244,8 @@ def _sniff(paths: Sequence[str], names: Sequence[str]) -> tuple[dict[str, int], 
             rows = [row[name.strip()] for name in reader.samples]
             earlier, end = records, -1
             try:
-                for record in _first_records(reader, path, _RECORDS_TO_SNIFF - records):
+                wanted = _RECORDS_TO_SNIFF - records
+                for record in _first_records(reader, path, wanted, left_out.drops):
                     alleles = record.genotype.array()[:, :-1]
                     # A missing call says little, since many callers write a lone dot.
                     weight = np.where((alleles >= 0).any(axis=1), 1, 1e-6)
@@ -244,6 +255,8 @@ def _sniff(paths: Sequence[str], names: Sequence[str]) -> tuple[dict[str, int], 
                     records, end = records + 1, record.end
             except Exception:
                 raise unreadable(path, records - earlier + 1) from None
+    if left_out.names and not records:
+        raise left_out.nothing_else(listing(paths, 2))
     if not records:
         raise CoalfitError(f"{listing(paths, 2)} has no records. Use a VCF with genotypes.")
     ploidy = votes.argmax(axis=1)

@@ -25,6 +25,7 @@ class Abc(Learning):
     """Choose among models and estimate parameters by approximate Bayesian computation."""
 
     name: ClassVar[str] = "abc"
+    reads: ClassVar[str] = "loci"
     outputs: ClassVar[Mapping[str, type]] = {
         "best_model": str,
         "history": object,

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from coalfit.data import Loci, Variants
-from coalfit.data.convert import convert
-from coalfit.data.picking import TooFewCalls
+from coalfit.data.lengths import stated_loci
+from coalfit.data.picking import TooFewCalls, pick_loci
 from coalfit.data.subsets import take_loci, take_sites
 from coalfit.errors import CoalfitError, suggestion
 from coalfit.flags import Sample, Samples
@@ -19,9 +19,10 @@ DEFAULT_MOST_LOCI = 10_000
 LEAST_SHARED_VISIBLE = 0.95
 
 
-def pick(variants: Variants) -> Loci:
-    loci = convert(variants, (Loci,))
-    return loci if variants.selection.loci else take_loci(loci, DEFAULT_MOST_LOCI)
+def pick(variants: Variants, stand_ins: bool = False) -> Loci:
+    loci = pick_loci(variants, stand_ins)
+    chosen = variants.selection.loci and not stated_loci(variants)
+    return loci if chosen else take_loci(loci, DEFAULT_MOST_LOCI)
 
 
 def each_individual(variants: Variants, population: str) -> dict[str, Loci]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from coalfit.data import Data, Design, Genealogies, Loci, Summary, Variants
 from coalfit.data.convert import convert
+from coalfit.data.lengths import is_located, stated_loci
 from coalfit.errors import CoalfitError
 from coalfit.flags import Selection
-from coalfit.protocols import SummaryStatistic
+from coalfit.protocols import ReadsSequences, SummaryStatistic
 from coalfit.run import Run
 from coalfit.tables.recipe import flatten, summarise
 from coalfit.tables.storage import Table
@@ -93,10 +94,14 @@ def observe(data: Data, each: str | None, template: Table | None, run: Run) -> O
     else:
         variants = convert(data, (Variants,))
         if template:
-            variants = Variants.select(
-                variants.source, _filled(variants.selection, template.design)
+            variants = Variants.select(variants.source, _filled(variants, template.design))
+        followed = any(isinstance(statistic, ReadsSequences) for statistic in statistics)
+        if followed and stated_loci(variants):
+            raise CoalfitError(
+                "A statistic that follows sequences must know where the loci lie. Give --loci with "
+                "a BED, or use another --stat."
             )
-        data_sets = each_individual(variants, each) if each else {"": pick(variants)}
+        data_sets = each_individual(variants, each) if each else {"": pick(variants, not followed)}
     first = next(iter(data_sets.values()))
     most_diverse = max(data_sets.values(), key=lambda loci: len(loci.positions))
     if not len(most_diverse.positions):
@@ -119,8 +124,17 @@ def _as_in_table(
     return list(chosen)
 
 
-def _filled(selection: Selection, design: Design) -> Selection:
-    if not isinstance(selection.loci, str):
-        length = selection.locus_length or design.lengths[0]
-        selection = attrs.evolve(selection, loci=selection.loci or design.loci, locus_length=length)
+def _filled(variants: Variants, design: Design) -> Selection:
+    """A table may choose among the loci, but cannot say how many were sequenced."""
+    selection = variants.selection
+    if is_located(variants) or selection.sequence_length:
+        selection = _with_loci_of(design, selection)
     return attrs.evolve(selection, haplotypes=selection.haplotypes or design.samples)
+
+
+def _with_loci_of(design: Design, selection: Selection) -> Selection:
+    if not isinstance(selection.loci, str):
+        alike = len(set(design.lengths)) == 1
+        length = selection.locus_length or (design.lengths[0] if alike else None)
+        selection = attrs.evolve(selection, loci=selection.loci or design.loci, locus_length=length)
+    return selection

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from coalfit.errors import listing
 from coalfit.report import Grid, Plot, Result, Section
 from coalfit.report.sections import data_section, models_section
 from coalfit_abc import plots
@@ -164,6 +165,11 @@ def _sections(findings: Findings) -> Iterator[Section]:
     if design.gaps.visible < 1:
         remarks.append(
             f"Missing calls leave {design.gaps.visible:.1%} of the sites, in the simulations too."
+        )
+    if design.gaps.pool:
+        remarks.append(
+            "Other individuals stand in for missing calls, site by site. Simulations likewise draw "
+            f"each site's sample from {listing(map(str, design.gaps.pool))} haplotypes."
         )
     if design.linkage > 1 and findings.joint:
         remarks.append(

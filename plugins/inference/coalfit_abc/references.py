@@ -108,6 +108,7 @@ def _same_design(stored: Design, observed: Design, model: Model) -> bool:
         and sorted(stored.lengths) == sorted(observed.lengths)
         and stored.holes == observed.holes
         and (ratio <= _SPREAD_TOLERANCE or not recombines)
+        and a.pool == b.pool
         and abs(a.visible / b.visible - 1) <= 0.011
         and abs(scatter[0] - scatter[1]) <= 0.011
     )

@@ -24,6 +24,7 @@ class ArgThreading:
     """Sample the genealogies behind sequences, as tree sequences."""
 
     name: ClassVar[str] = "arg"
+    reads: ClassVar[str] = "contigs"
     outputs: ClassVar[Mapping[str, type]] = {"genealogies": Genealogies}
 
     recombination_map: str | None = option(

@@ -30,6 +30,7 @@ class Joint:
     """Find the size through time from many unphased genomes, by their spectrum and HMM together."""
 
     name: ClassVar[str] = "joint"
+    reads: ClassVar[str] = "contigs"
     outputs: ClassVar[Mapping[str, type]] = {"history": object, "parameters": dict}
 
     pairs: str = _as_for_pairs("pairs")

@@ -34,6 +34,7 @@ class Mssmc:
     """Fit a species tree's sizes and times, and the recombination rate, to tree sequences."""
 
     name: ClassVar[str] = "mssmc"
+    reads: ClassVar[str] = "genealogies"
     outputs: ClassVar[Mapping[str, type]] = {
         "best_model": str,
         "history": object,

@@ -44,6 +44,7 @@ class SfsLikelihood(SpectrumOptions):
     """Fit and compare models by the composite likelihood of the site frequency spectrum."""
 
     name: ClassVar[str] = "sfs"
+    reads: ClassVar[str] = "spectrum"
     outputs: ClassVar[Mapping[str, type]] = {
         "best_model": str,
         "history": object,

@@ -45,6 +45,7 @@ class Smc(TransitionOptions):
     """Find the size through time, and recombination, selfing or dormancy, from whole genomes."""
 
     name: ClassVar[str] = "smc"
+    reads: ClassVar[str] = "contigs"
     outputs: ClassVar[Mapping[str, type]] = {
         "best_model": str,
         "history": object,

@@ -12,13 +12,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coalfit.data.visibility import watterson
-
 MOST_AVERAGED_CELLS = 200_000
 """A site spreads over a number of cells that is exponential in the number of populations. In a
 larger spectrum each site is subsampled once, which is as unbiased and a little noisier."""
 _NUMBERS_PER_CHUNK = 2_000_000
-_SITES_TO_SURVEY = 100_000
 
 
 def average_projection(
@@ -71,33 +68,3 @@ def random_projection(
     copies, called, rng = copies[:, row], called[:, row], np.random.default_rng(seed)
     drawn = rng.hypergeometric(copies, called - copies, np.array(sizes)[:, None])
     return drawn.astype(np.uint16), weights[row] / draws[row], row
-
-
-def best_sizes(called: np.ndarray, ploidies: Sequence[int], pairwise: bool) -> list[int]:
-    """The sample sizes that promise the most variable sites.
-
-    That is the share of sites kept, times the geometric mean over populations of `watterson`.
-    """
-    called = called[:, :: called.shape[1] // _SITES_TO_SURVEY + 1]
-    share_of_losses = 2 / len(called) if pairwise else 1
-    sizes = np.minimum(2, called.max(axis=1))
-    for _ in range(10):
-        before = sizes.copy()
-        for p, ploidy in enumerate(ploidies):
-            others = np.delete(called >= sizes[:, None], p, axis=0).all(axis=0)
-            own = called[p] if pairwise or not others.any() else called[p, others]
-            kept = sites_kept(own)
-            candidates = np.arange(max(ploidy, 2), len(kept), ploidy)
-            if len(candidates):
-                promise = kept[candidates] ** share_of_losses
-                sizes[p] = candidates[
-                    np.argmax(promise * watterson(candidates) ** (1 / len(sizes)))
-                ]
-        if np.array_equal(sizes, before):
-            break
-    return sizes.tolist()
-
-
-def sites_kept(called: np.ndarray) -> np.ndarray:
-    """For each sample size, how many sites have that many calls."""
-    return np.cumsum(np.bincount(called)[::-1])[::-1]

@@ -13,7 +13,9 @@ import numpy as np
 
 from coalfit.data import Block, Variants, intervals
 from coalfit.data.doubts import DESERT_BASES
-from coalfit.data.masking import callable_blocks, unlocated_length
+from coalfit.data.lengths import stated_loci, unlocated_length
+from coalfit.data.masking import callable_blocks
+from coalfit.data.stated_loci import Groups
 from coalfit.data.variants import MISSING
 from coalfit.errors import CoalfitError
 from coalfit.flags import MAX_HAPLOTYPES
@@ -63,25 +65,20 @@ def read_sites(variants: Variants, ancestral: str | None, needs_length: bool) ->
 
 
 def _read(variants: Variants, ancestral: str | None, needs_length: bool) -> Sites:
-    source, selection = variants.source, variants.selection
+    source = variants.source
     sizes = [sum(source.ploidies[name] for name in own) for own in variants.populations.values()]
     if not 2 <= sum(sizes) <= MAX_HAPLOTYPES:
         raise CoalfitError(f"Choose 2 to {MAX_HAPLOTYPES:,} haplotypes with --popmap.")
-    stated = unlocated_length(variants) if needs_length else None
-    if stated and (selection.region or selection.exclude):
-        raise CoalfitError(
-            "--sequence-length does not say how many callable bases --region or --exclude leave. "
-            "Give --callable, or filter the file first and give the length of what remains."
-        )
     tally: Counter[str] = Counter()
     contigs: list[tuple[int, int]] = []
-    located = needs_length and not stated
-    if not located:
-        selection = attrs.evolve(selection, assume_callable=True, sequence_length=None)
-    blocks = callable_blocks(attrs.evolve(variants, selection=selection), tally, ancestral)
+    located = needs_length and not unlocated_length(variants)
+    blocks = callable_blocks(variants, tally, ancestral, located=located, needs_rare_alleles=False)
+    if stated_loci(variants):
+        blocks = Groups(variants).checked(blocks)
     placed = _with_tiles(blocks if located else map(_around_records, blocks), contigs)
     starts = np.cumsum(sizes) - sizes
     pieces = [_count(piece, starts, source.states_callable, tally) for piece in _joined(placed)]
+    stated = tally["callable bases"] if needs_length and not located else None
     if not located:
         del tally[DESERT_BASES], tally["callable bases"]
     if not pieces:
@@ -103,7 +100,8 @@ _Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
 def _around_records(block: Block) -> Block:
     """Where nothing says which bases were callable, blocks are made of the tiles with a record."""
     starts = np.unique(block.positions // TILE_BASES) * TILE_BASES
-    return block._replace(callable=intervals.union(np.column_stack([starts, starts + TILE_BASES])))
+    tiles = np.add.outer(starts, (0, TILE_BASES))
+    return block._replace(callable=intervals.union(tiles) if len(tiles) > 1 else tiles)
 
 
 def _with_tiles(blocks: Iterable[Block], contigs: list[tuple[int, int]]) -> Iterator[_Piece]:
@@ -157,6 +155,10 @@ def _count(
         return tuple(column[variable] for column in rows)
     kept, invariant = variable.copy(), np.flatnonzero(~variable)
     patterns = np.column_stack([tile, called])[invariant]
-    _, first, repeats = np.unique(patterns, axis=0, return_index=True, return_counts=True)
-    kept[invariant[first]], rows[3][invariant[first]], copies[invariant] = True, repeats, 0
+    begins = np.ones(len(patterns), dtype=bool)  # Runs are cheap to find, and spare most sorting.
+    begins[1:] = (patterns[1:] != patterns[:-1]).any(axis=1)
+    runs, invariant = np.diff(np.r_[np.flatnonzero(begins), len(begins)]), invariant[begins]
+    _, first, kind = np.unique(patterns[begins], axis=0, return_index=True, return_inverse=True)
+    repeats = np.bincount(kind, runs)
+    kept[invariant[first]], rows[3][invariant[first]], copies[~variable] = True, repeats, 0
     return tuple(column[kept] for column in rows)

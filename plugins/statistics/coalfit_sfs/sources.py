@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from coalfit.data import Design, Loci, Summary, Variants
+from coalfit.data.coverage import Coverage
 from coalfit.data.doubts import RAREST_COPIES
+from coalfit.data.rare_alleles import SITES_TO_EXPECT_SINGLETONS
+from coalfit.data.sample_sizes import best_sizes, preview
 from coalfit.data.visibility import Visibility
 from coalfit.errors import CoalfitError
 from coalfit.flags import Sample
 from coalfit_sfs.blocks import TILE_BASES, Tiles, cut_blocks
-from coalfit_sfs.projection import best_sizes, sites_kept
 from coalfit_sfs.reading import Sites, read_sites
 from coalfit_sfs.spectra import Counts, groups_of, summarise
 from coalfit_sfs.statistic import LEAST_POLARISED_SHARE, Sfs
-
-SITES_TO_EXPECT_SINGLETONS = 200
-_PREVIEW_SIZES = 8
 
 
 def from_loci(loci: Loci, statistic: Sfs) -> Summary:
@@ -55,7 +55,7 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
         )
     usable = variable & (sites.polarised | bool(statistic.folded))
     complete = sites.called >= design.haplotypes[:, None]
-    groups = []
+    groups, coverage = [], Coverage(variants, sites.tally, sites.copies, sites.called)
     for own in groups_of(len(design.samples), statistic.pairwise):
         sizes = design.haplotypes[own, None]
         enough = complete[own].all(axis=0)
@@ -65,7 +65,8 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
         if all_sites:
             left = bases - np.bincount(block[~enough], sites.repeats[~enough], len(bases))
         else:
-            left = bases * _share_with_enough_calls(sites, complete, own)
+            by_chain_rule = functools.partial(_share_by_chain_rule, sites, complete, own)
+            left = bases * (coverage.share(enough, by_chain_rule) if statistic.monomorphic else 1)
         called = sites.called[own].take(kept, axis=1)
         groups.append(
             Counts(
@@ -82,7 +83,8 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
     tally["callable bases"] = round(bases.sum()) if statistic.monomorphic else 0
     tally["sites with no usable ancestral allele"] = int((variable & ~usable).sum())
     tally[f"sites with too few calls{for_a_pair}"] = int(usable.sum()) - kept_count
-    tally[RAREST_COPIES] = _suspect_least_copies(sites)
+    if not variants.selection.assume_complete:
+        tally[RAREST_COPIES] = max(tally[RAREST_COPIES], _suspect_least_copies(sites))
     return summarise(
         groups,
         design,
@@ -93,9 +95,7 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
     )
 
 
-def _share_with_enough_calls(sites: Sites, complete: np.ndarray, own: list[int]) -> float:
-    if complete[own].all():
-        return 1.0
+def _share_by_chain_rule(sites: Sites, complete: np.ndarray, own: list[int]) -> float:
     visibility = Visibility(own)
     visibility.add(sites.copies, sites.called, complete)
     return visibility.share()
@@ -151,9 +151,5 @@ def _preview(sites: Sites, samples: Sequence[Sample]) -> list[str]:
         return []
     lines = ["The share of sites with enough calls, by haplotypes. --haplotypes sets the sizes."]
     for sample, own in zip(samples, called, strict=True):
-        kept = np.r_[sites_kept(own), np.zeros(sample.haplotypes + 1)] / len(own)
-        steps = np.linspace(0, own.max(), _PREVIEW_SIZES + 1)
-        sizes = sorted({*(steps // 2 * 2).astype(int).tolist(), sample.haplotypes} - {0})
-        cells = (f"{n}: {kept[n]:.0%}" + " (used)" * (n == sample.haplotypes) for n in sizes)
-        lines.append(f"{sample.population}  {',  '.join(cells)}")
+        lines.append(f"{sample.population}  {preview(own, sample.haplotypes)}")
     return ["\n".join(lines)]

@@ -175,5 +175,8 @@ def _default(given: bool | None, default: bool) -> bool:
 
 
 def _picks_loci(variants: Variants) -> bool:
+    from coalfit.data.lengths import stated_loci
+
     selection = variants.selection
-    return isinstance(selection.loci, int) or selection.locus_length is not None
+    picks = isinstance(selection.loci, int) or selection.locus_length is not None
+    return picks and not stated_loci(variants)

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import coalfit
-from coalfit.data import Design, Loci
-from coalfit.data.convert import convert
+from coalfit.data import Design
+from coalfit.data.picking import pick_loci
 from coalfit.flags import Sample
 from helpers import design, graph, simulate, vcf_text, write
 
@@ -36,7 +36,7 @@ def genome(individuals):
     )
 
 
-def read(tmp_path, positions, dosages, missing, keep=None, **options):
+def read(tmp_path, positions, dosages, missing, keep=None, stand_ins=True, **options):
     calls = np.array(["0/0", "0/1", "1/1", "./."])[np.where(missing, 3, dosages)]
     varies = ((dosages > 0) & ~missing).any(axis=1)
     records = [
@@ -49,7 +49,7 @@ def read(tmp_path, positions, dosages, missing, keep=None, **options):
     data = coalfit.load_data(
         path, assume_callable=True, locus_length=LENGTH, locus_gap=0, **options
     )
-    return convert(data, (Loci,))
+    return pick_loci(data, stand_ins)
 
 
 def assert_unbiased(loci):
@@ -65,20 +65,20 @@ def test_spare_individuals_stand_in_for_missing_ones(tmp_path, haplotypes):
     missing = np.random.default_rng(1).random(dosages.shape) < 0.05
     loci = read(tmp_path, positions, dosages, missing, haplotypes=haplotypes)
     assert loci.design.loci == LOCI
-    assert loci.design.gaps.visible >= 0.99
+    assert loci.design.gaps.visible >= 0.95
     assert (
         loci.design.samples[0].haplotypes == haplotypes
-        or 10 <= loci.design.samples[0].haplotypes < 40
+        or 30 <= loci.design.samples[0].haplotypes < 40
     )
     assert_unbiased(loci)
 
 
 @pytest.mark.parametrize("keep", [None, "variable"], ids=["as callers write", "all records kept"])
-@pytest.mark.parametrize("haplotypes", [None, 8])
+@pytest.mark.parametrize("haplotypes", [4, 8])
 def test_otherwise_simulations_get_the_same_gaps(tmp_path, keep, haplotypes):
     _, positions, dosages = genome(4)
     missing = np.random.default_rng(1).random(dosages.shape) < 0.3
-    loci = read(tmp_path, positions, dosages, missing, keep, haplotypes=haplotypes)
+    loci = read(tmp_path, positions, dosages, missing, keep, stand_ins=False, haplotypes=haplotypes)
     individuals = loci.design.samples[0].haplotypes // 2
     assert loci.design.gaps.visible == pytest.approx(0.7**individuals, rel=0.04)
     assert loci.design.gaps.correlation < 0.03
@@ -121,7 +121,7 @@ def test_in_an_all_sites_vcf_loci_are_made_of_complete_bases(tmp_path, share, ha
     dosages = np.zeros((LOCI * LENGTH, 4), dtype=int)
     dosages[variable] = counts
     missing = np.random.default_rng(1).random(dosages.shape) < share
-    loci = read(tmp_path, np.arange(len(dosages)), dosages, missing, keep="all")
+    loci = read(tmp_path, np.arange(len(dosages)), dosages, missing, keep="all", stand_ins=False)
     assert loci.design.samples[0].haplotypes == haplotypes
     assert loci.design.gaps.visible == 1
     assert_unbiased(loci)

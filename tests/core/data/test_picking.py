@@ -197,7 +197,7 @@ def test_linkage_is_the_factor_by_which_alike_neighbours_raise_the_variance(run_
 def test_a_long_empty_stretch_assumed_callable_is_challenged(tmp_path, capsys, length, warns):
     records = [("1", position, "0/1") for position in range(1, 2_000_000, 1000)]
     path = write(tmp_path / "x.vcf", vcf_text(["s"], records, {"1": length}))
-    coalfit.stat("fdss", path, assume_callable=True, quiet=True)
+    coalfit.stat("fdss", path, assume_callable=True, assume_complete=True, quiet=True)
     assert ("--assume-callable looks wrong: 3,001,000 bases" in capsys.readouterr().err) == warns
 
 

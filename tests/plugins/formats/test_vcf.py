@@ -208,9 +208,8 @@ def test_a_truncated_compressed_file_is_refused(tmp_path, form):
 
 def test_memory_does_not_grow_with_the_file(tmp_path):
     def peak(count):
-        data = coalfit.load_data(
-            long_vcf(tmp_path / "x.vcf", count), assume_callable=True, locus_gap=10**6
-        )
+        path = long_vcf(tmp_path / "x.vcf", count)
+        data = coalfit.load_data(path, assume_callable=True, assume_complete=True, locus_gap=10**6)
         tracemalloc.start()
         convert(data, (Loci,))
         _, most = tracemalloc.get_traced_memory()

@@ -35,8 +35,9 @@ def sfs(data, **options):
 
 def genomes(tmp_path, dosages, populations, length=100_000, more=lambda site: {}):
     """A VCF with its map. A dosage of 3 is a missing call."""
-    step, names = length // len(dosages), [f"s{index}" for index in range(len(populations))]
-    records = [("1", 1 + i * step, " ".join(CALLS[row]), more(i)) for i, row in enumerate(dosages)]
+    names = [f"s{index}" for index in range(len(populations))]
+    places = 1 + np.sort(np.random.default_rng(0).choice(length, len(dosages), replace=False))
+    records = [("1", places[i], " ".join(CALLS[row]), more(i)) for i, row in enumerate(dosages)]
     lines = "".join(f"{name} {own}\n" for name, own in zip(names, populations, strict=True))
     return {
         "data": write(tmp_path / "x.vcf", vcf_text(names, records, {"1": length})),
@@ -155,7 +156,7 @@ def test_only_a_spectrum_without_monomorphic_bases_needs_no_length(tmp_path, dos
     with pytest.raises(CoalfitError, match="--callable"):
         sfs(path)
     assert sfs(path, monomorphic=False).values[0] == 0
-    assert sfs(path, sequence_length=5000).values.sum() == pytest.approx(5000)
+    assert sfs(path, sequence_length=50_000).values.sum() == pytest.approx(50_000)
 
 
 @pytest.mark.parametrize("folded", [True, False])
