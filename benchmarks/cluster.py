@@ -18,6 +18,7 @@ sys.path.insert(0, str(EXAMPLES.parent / "tests"))
 
 import numpy as np  # noqa: E402
 import psutil  # noqa: E402
+import tskit  # noqa: E402
 
 import coalfit  # noqa: E402
 from coalfit.run import Run, cluster, context  # noqa: E402
@@ -110,12 +111,15 @@ def killed(servers: Cluster, names: list[str]) -> None:
                     state["killed"] = f"{label}, after {done} of {total}"
                 yield item
 
-        def files(where: str, **flags: object) -> dict[str, str]:
+        def files(where: str, **flags: object) -> dict[str, object]:
             folder = servers.folder / f"{method}-{where}"
             coalfit.infer(
                 method, data, **options, **RATES, **flags, seed=1, quiet=True, output=folder
             )
-            return json.loads((folder / "job.json").read_text())["checksums"]
+            checksums = json.loads((folder / "job.json").read_text())["checksums"]
+            # tskit gives each file that it writes a random identifier.
+            trees = [name for name in checksums if name.endswith(".trees")]
+            return checksums | {name: tskit.load(folder / name).dump_tables() for name in trees}
 
         local = files("local", jobs=1)
         Run.track, context.cluster_map = killing, counting

@@ -28,9 +28,14 @@ class _AsOnACluster(Run):
     """Tasks that a cluster would get are copied as it would copy them, and run last to first."""
 
     def map(
-        self, function: Callable, tasks: Sequence, label: str | None = None, threads: bool = False
+        self,
+        function: Callable,
+        tasks: Sequence,
+        label: str | None = None,
+        threads: bool = False,
+        ship: bool = False,
     ) -> Iterator:
-        if threads and not label:
+        if threads and not (label or ship):
             return map(function, tasks)
         copy = shipped(function)
         return reversed([shipped(copy(shipped(task))) for task in reversed(tasks)])

@@ -76,6 +76,10 @@ EXAMPLE = {
         None,
         {"model": CONSTANT, "simulations": 60, "learner": "forest", "trees": 10, **RATES},
     ),
+    ("method", "arg"): (
+        lambda: testing.example_genealogies(length=20_000),
+        {"sweeps": 8, "samples": 4, **RATES},
+    ),
     ("method", "joint"): (genomes, {"states": 8, **RATES}),
     ("method", "mssmc"): (
         None,

@@ -44,6 +44,7 @@ def test_tasks_run_on_the_workers_unless_they_are_an_inner_loops(run, servers):
 
     assert set(run.map(place, range(30))) <= workers
     assert set(resumable_map(run, place, range(30), "Chains", threads=True)) <= workers
+    assert set(run.map(place, range(30), threads=True, ship=True)) <= workers
     assert set(run.map(place, range(30), threads=True)) == {os.getpid()}
     listening = [own for own in psutil.Process().net_connections() if own.status == "LISTEN"]
     assert not listening
