@@ -138,10 +138,14 @@ def pair_times(ts: tskit.TreeSequence, grid: np.ndarray = GRID) -> np.ndarray:
     return times[np.triu_indices(ts.num_samples, 1)]
 
 
-def score(case: Case, samples: Sequence[tskit.TreeSequence | np.ndarray]) -> Score:
+def score(
+    case: Case,
+    samples: Sequence[tskit.TreeSequence | np.ndarray],
+    pairs: slice | np.ndarray = slice(None),
+) -> Score:
     """From posterior samples: tree sequences, or what `pair_times` gives for them."""
     times = [each if isinstance(each, np.ndarray) else pair_times(each) for each in samples]
-    logs, true = np.log(np.stack(times, axis=-1)), np.log(pair_times(truth(case)))
+    logs, true = np.log(np.stack(times, axis=-1))[pairs], np.log(pair_times(truth(case)))[pairs]
     errors = logs.mean(axis=-1) - true
     logs.sort(axis=-1)
     low, high = np.quantile(logs, [0.05, 0.95], axis=-1)

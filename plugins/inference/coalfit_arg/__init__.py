@@ -42,9 +42,10 @@ class ArgThreading:
         metavar="aa|ref",
     )
     chains: int = option(2, "Markov chains on each chunk.", integer(1, 1000), metavar="N")
-    sweeps: int = option(
-        400,
-        "Sweeps of each chain. One rethreads as many lineages as a tree has branches.",
+    sweeps: int | None = option(
+        None,
+        "Sweeps of each chain, of one step a branch (default: 400 up to 12 haplotypes, else 200; "
+        "twice that if unphased).",
         integer(1, 1_000_000),
         metavar="N",
     )
@@ -62,10 +63,8 @@ class ArgThreading:
     )
 
     def check(self, prospect: Prospect, run: Run) -> None:
-        from coalfit_arg.analysis import plan_of
         from coalfit_arg.preparation import check_models
 
-        plan_of(self)
         if prospect.models is not None:
             check_models(self, prospect.models, run)
 

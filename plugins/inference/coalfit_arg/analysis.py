@@ -24,33 +24,38 @@ _MOST_ROWS_IN_MEMORY = 2_000_000
 """Of events and sites, over all samples. Below it, each tree sequence is built only once."""
 
 
-def plan_of(options: ArgThreading) -> Plan:
-    burn_in = options.sweeps // 4 if options.burn_in is None else options.burn_in
-    if burn_in >= options.sweeps:
-        raise CoalfitError(f"--burn-in {burn_in} leaves none of the {options.sweeps} --sweeps.")
-    most = options.chains * (options.sweeps - burn_in)
+def _plan(options: ArgThreading, problem: Problem) -> Plan:
+    usual = 400 if problem.ancestry.haplotypes <= 12 else 200
+    sweeps = options.sweeps or usual * (2 if problem.observation.is_unphased else 1)
+    burn_in = sweeps // 4 if options.burn_in is None else options.burn_in
+    if burn_in >= sweeps:
+        raise CoalfitError(f"--burn-in {burn_in} leaves none of the {sweeps} --sweeps.")
+    most = options.chains * (sweeps - burn_in)
     if options.samples and options.samples > most:
         raise CoalfitError(
-            f"--samples {options.samples}: the chains have only {most:,} sweeps past their burn-in. "
-            "Ask for fewer, or raise --sweeps."
+            f"--samples {options.samples}: the chains have only {most:,} sweeps past their "
+            "burn-in. Ask for fewer, or raise --sweeps."
         )
-    return Plan(options.chains, options.sweeps, burn_in, options.samples or min(100, most))
+    return Plan(options.chains, sweeps, burn_in, options.samples or min(100, most))
 
 
 def analyse(options: ArgThreading, data: Data, models: Sequence[Model], run: Run) -> ArgResult:
-    plan, problem = plan_of(options), prepare(options, data, models, run)
+    problem = prepare(options, data, models, run)
+    plan = _plan(options, problem)
     walks = sample_args(problem, plan, run)
     findings = Findings(
         problem=problem,
         plan=plan,
-        genealogies=Genealogies(tuple(_regions(problem, walks, run))),
+        genealogies=Genealogies(tuple(posterior_regions(problem, walks, run))),
         convergence=Convergence.of(problem.chunks, walks, plan.burn_in),
         failures=sum(walk.failures for own in walks for walk in own),
     )
     return present(findings, run)
 
 
-def _regions(problem: Problem, walks: Sequence[Sequence[Walk]], run: Run) -> Iterator[Region]:
+def posterior_regions(
+    problem: Problem, walks: Sequence[Sequence[Walk]], run: Run
+) -> Iterator[Region]:
     """A contig's samples run through its first chain, and then the next."""
     states = [[state for walk in own for state in walk.states[:-1]] for own in walks]
     sites = sum(len(contig.positions) for contig in problem.observation.contigs)

@@ -53,8 +53,8 @@ class Chunk(NamedTuple):
             sites[name] = getattr(contig, name)[rows]
         if len(barren := contig.positions[rows][sites["varies"] & (sites["rate"] == 0)]):
             raise CoalfitError(
-                f"{contig.name}:{barren[0] + 1} varies, but its mutation rate is 0. Give it a rate, "
-                "or leave it out with --exclude."
+                f"{contig.name}:{barren[0] + 1} varies, but its mutation rate is 0. Give it a "
+                "rate, or leave it out with --exclude."
             )
         unphased, leaves = contig.unphased[rows].copy(), np.arange(len(leaf_individuals))
         sides = [

@@ -64,9 +64,9 @@ class Findings:
             yield from self._prior_misfits()
         if self.share_at_the_top > MOST_SHARE_AT_THE_TOP:
             yield (
-                f"{self.share_at_the_top:.0%} of the trees have their root in the oldest cell of the "
-                f"time grid, from {problem.times.lows[-1]:,.0f} generations, and may be older. Give "
-                "a --model with a larger ancestral size, or with the populations' splits."
+                f"{self.share_at_the_top:.0%} of the trees have their root in the grid's oldest "
+                f"cell, from {problem.times.lows[-1]:,.0f} generations, and may be older. Give a "
+                "--model with a larger ancestral size, or with the populations' splits."
             )
         if self.misfit_share > MOST_MISFIT_SHARE:
             yield (
@@ -75,7 +75,7 @@ class Findings:
             )
         if self.failures:
             yield (
-                f"{self.failures:,} steps were skipped, as no thread was probable enough to compute. "
+                f"{self.failures:,} steps were skipped, as every thread was too improbable. "
                 "The data contradict the prior or the rates somewhere: check both."
             )
 

@@ -14,12 +14,13 @@ from coalfit.data.masking import callable_blocks, refuse_picked_loci, require_lo
 from coalfit.data.variants import MISSING
 from coalfit.errors import CoalfitError
 from coalfit.flags import Sample
+from coalfit_arg.gaps import differences, find_gaps
 
 MAX_HAPLOTYPES = 500
 MAX_CONTIGS = 2000
 MAX_CALLS = 2_000_000_000
 POLARISATION_ERROR = 0.01
-_POOLED_BASES = 100
+_FEW_UNPHASED_SITES = 0.05
 
 
 class Individual(NamedTuple):
@@ -31,7 +32,7 @@ class Individual(NamedTuple):
 
 
 class Contig(NamedTuple):
-    """Its variable sites, and invariant ones that stand for the bases at which calls are missing."""
+    """Its variable sites, and invariant ones that stand for the bases with missing calls."""
 
     name: str
     length: int
@@ -59,14 +60,15 @@ class Observation(NamedTuple):
         counts = [len(individual.columns) for individual in self.individuals]
         return np.repeat(np.arange(len(counts)), counts)
 
+    @property
+    def is_unphased(self) -> bool:
+        """Whether more than a few sites have an unphased call."""
+        unphased = sum(int(own.unphased.any(axis=1).sum()) for own in self.contigs)
+        return unphased > _FEW_UNPHASED_SITES * self.tally["variable sites"]
+
     def differences(self, leaves: np.ndarray) -> float:
         """The mean number of sites at which two of these haplotypes differ."""
-        total = 0.0
-        for contig in self.contigs:
-            alleles = contig.alleles[np.ix_(contig.varies, leaves)]
-            ones, called = (alleles == 1).sum(axis=1), (alleles != MISSING).sum(axis=1)
-            total += (2 * ones * (called - ones) / np.maximum(called * (called - 1), 1)).sum()
-        return float(total)
+        return sum(differences(own.alleles[np.ix_(own.varies, leaves)]) for own in self.contigs)
 
 
 def observe(variants: Variants, ancestral: str | None) -> Observation:
@@ -81,8 +83,8 @@ def observe(variants: Variants, ancestral: str | None) -> Observation:
             contigs.append(contig)
         if len(contigs) > MAX_CONTIGS:
             raise CoalfitError(
-                f"{name} has over {MAX_CONTIGS:,} contigs, and each gets its own files. An ARG says "
-                "little on short ones, so choose the longest with --region or --callable."
+                f"{name} has over {MAX_CONTIGS:,} contigs, and each gets its own files. An ARG "
+                "says little on short ones, so choose the longest with --region or --callable."
             )
     require_located_bases(variants, tally)
     if not contigs:
@@ -144,25 +146,25 @@ def _read_contig(
     tally["heterozygous alleles of unknown phase"] += int(unphased[varies].sum())
     tally["missing alleles at variable sites"] += int(missing[varies].sum())
 
-    incomplete = missing.any(axis=1) & ~missing.all(axis=1)
-    if _lists_every_gap(variants, varies[incomplete]):
-        gaps, copies = _pool(np.flatnonzero(incomplete & ~varies), positions, missing)
-    else:  # The listed sites' missing calls are a sample of those at all bases.
-        gaps = np.flatnonzero(incomplete)
-        copies = np.full(len(gaps), intervals.total_length(callable) / max(len(positions), 1))
-    rows = np.r_[np.flatnonzero(varies), gaps]
-    order = np.argsort(positions[rows], kind="stable")
-    rows, real = rows[order], order < varies.sum()
+    listed = ~missing.all(axis=1)
+    states_all = variants.source.states_callable
+    gaps = find_gaps(positions[listed], alleles[listed], callable, states_all)
+    order = np.argsort(np.r_[positions[varies], gaps.positions], kind="stable")
+
+    def merged(at_sites: np.ndarray, at_gaps: np.ndarray | float) -> np.ndarray:
+        filled = np.broadcast_to(at_gaps, (len(gaps.positions), *at_sites.shape[1:]))
+        return np.concatenate([at_sites[varies], filled.astype(at_sites.dtype)])[order]
+
     return Contig(
         name=block.contig,
         length=max(variants.source.contig_lengths.get(block.contig, 0), int(callable[-1, 1])),
         callable=callable,
-        positions=positions[rows],
-        alleles=np.where(real[:, None] | missing[rows], alleles[rows], 0).astype(np.int8),
-        unphased=unphased[rows] & real[:, None],
-        varies=real,
-        copies=np.r_[np.ones(varies.sum()), copies][order],
-        ancestral=np.where(real, ancestral[rows], 0.5),
+        positions=merged(positions, gaps.positions),
+        alleles=merged(alleles, gaps.missing * MISSING),
+        unphased=merged(unphased, False),
+        varies=merged(varies, False),
+        copies=merged(np.ones(len(varies)), gaps.bases),
+        ancestral=merged(ancestral, 0.5),
     )
 
 
@@ -186,17 +188,3 @@ def _sites_of(
         ancestral[block.ancestral == 0] = 1 - POLARISATION_ERROR
         ancestral[block.ancestral == 1] = POLARISATION_ERROR
     return block.positions, alleles, unphased, ancestral
-
-
-def _lists_every_gap(variants: Variants, varies: np.ndarray) -> bool:
-    """Whether invariant bases with missing calls have records too, as they then outnumber the rest."""
-    return variants.source.states_callable and 2 * varies.sum() < len(varies)
-
-
-def _pool(
-    rows: np.ndarray, positions: np.ndarray, missing: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """One of each set of nearby rows that lack the same calls, and how many it stands for."""
-    keys = np.column_stack([positions[rows] // _POOLED_BASES, np.packbits(missing[rows], axis=1)])
-    _, first, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
-    return rows[first], counts.astype(float)

@@ -128,9 +128,9 @@ def _chains_section(findings: Findings) -> Section:
     effective = np.median([own.effective_samples for own in convergence.local])
     remark = (
         f"Each of {len(findings.problem.chunks):,} chunks had {plan.chains} chains of "
-        f"{plan.sweeps:,} sweeps, of which the first {plan.burn_in:,} were discarded. A quantity has "
-        f"mixed if its R-hat is at most {MOST_R_HAT} and it has {LEAST_EFFECTIVE_SAMPLES} effective "
-        f"samples. At {len(convergence.local)} positions, the local TMRCA has a median of "
+        f"{plan.sweeps:,} sweeps, less a burn-in of {plan.burn_in:,}. A quantity has mixed if its "
+        f"R-hat is at most {MOST_R_HAT} and it has {LEAST_EFFECTIVE_SAMPLES} effective samples. "
+        f"At {len(convergence.local)} positions, the local TMRCA has a median of "
         f"{effective:,.0f} effective samples, and {1 - convergence.unmixed_share:.0%} have mixed."
     )
     plot = Plot(
@@ -158,7 +158,7 @@ def _prior_section(findings: Findings) -> Section:
     points, graph = problem.times.points, problem.ancestry.graph
     rates = (
         f"The mean rates are {problem.mutation_rate:.3g} for mutation and "
-        f"{problem.recombination_rate:.3g} for recombination, and are taken as known. The time grid "
+        f"{problem.recombination_rate:.3g} for recombination, and are taken as known. The grid "
         f"has {len(points)} points, up to {points[-1]:,.0f} generations."
     )
     if problem.model is None:
