@@ -68,7 +68,7 @@ def callable_blocks(
 def selected_blocks(
     variants: Variants, tally: Counter[str], ancestral: str | None = None
 ) -> Iterator[Block]:
-    """As `callable_blocks`, unscreened. Where nothing says what was callable, all is taken to be."""
+    """As `callable_blocks`, unscreened. If nothing says what was callable, all of it is."""
     source, selection = variants.source, variants.selection
     listed = _listed_as_callable(variants)
     masks = {"--region": parse_regions(selection.region)} if selection.region else {}

@@ -71,7 +71,7 @@ class Screen:
         if spacing.clustered:
             return "its sites come in tight groups, far apart"
         if spacing.contigs >= MANY_LOCI and few and not lengths:
-            return "it has many contigs of unstated length, with few sites each"
+            return "its many contigs have few sites each, and end at the last for want of a length"
         return ""
 
     def faults(self, tally: Counter[str]) -> Iterator[str]:

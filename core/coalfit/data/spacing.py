@@ -13,13 +13,14 @@ LOCUS_BREAK = 1000
 """Sites or callable bases further apart than this belong to different short loci."""
 SHORT_LOCUS, MANY_LOCI = 600, 100
 CLOSE = 30
-_MOST_SITES = 100_000
+_REACH = np.array([[1], [CLOSE + 1]])
+_MOST_SITES = 50_000
 _LEAST_EXPECTED_CLOSE = 12
 
 
 @attrs.define(slots=False)
 class Spacing:
-    """Follows the first 100,000 sites, and all the callable bases."""
+    """Follows the first 50,000 sites, and all the callable bases."""
 
     bases: int = 0
     stretches: int = 0
@@ -45,7 +46,7 @@ class Spacing:
         length = intervals.total_length(rows)
         if with_sites and self.sites < _MOST_SITES:
             if len(positions):
-                here, ahead = intervals.length_before(rows, positions + [[1], [CLOSE + 1]])
+                here, ahead = intervals.length_before(rows, positions + _REACH)
                 self._close_bases += int((ahead - here).sum())
                 contig = np.full(len(here), self.contigs)
                 self._rows.append(np.array([contig, positions, here + self.bases]))

@@ -49,8 +49,8 @@ def bases_behind(copies: np.ndarray, called: np.ndarray) -> np.ndarray:
 
     The arguments are [population, site]. Two haplotypes of a population differ with one chance π,
     however many were called and under any history. So the weight is Σh / Σπ, over the populations
-    with two calls or more, where h is the share of their pairs that differ at the site. Each π is in
-    turn Σh over the weight of the sites at which its population has such calls.
+    with two calls or more, where h is the share of their pairs that differ at the site. Each π is
+    in turn Σh over the weight of the sites at which its population has such calls.
     """
     copies, called = copies.astype(np.float32), called.astype(np.float32)
     differing = 2 * copies * (called - copies) / np.maximum(called * (called - 1), 1)

@@ -28,7 +28,9 @@ def stated_ancestor(tag: object, reference: str) -> str:
     return allele if len(allele) == len(reference) else "N" * len(reference)
 
 
-def single_base_sites(alleles: Sequence[str], calls: np.ndarray, tally: Counter[str]) -> list[Site]:
+def single_base_sites(
+    alleles: Sequence[str], calls: np.ndarray, all_sites: bool, tally: Counter[str]
+) -> list[Site]:
     """Each base at which alleles differ.
 
     `calls` is cyvcf2's array: allele numbers, negative for none, and a last column for phase.
@@ -42,6 +44,8 @@ def single_base_sites(alleles: Sequence[str], calls: np.ndarray, tally: Counter[
     if carried and carried[-1] >= len(alleles):
         raise IndexError("a call names an allele that the record lacks")
     offsets = [i for i, base in enumerate(reference) if any(a[i] != base for a in swaps.values())]
+    if all_sites and not offsets and carried == [0]:
+        offsets = [0]  # Nobody here has the indel, so its base is called and invariant.
     if not offsets or not swaps.keys() >= {0, *carried}:
         tally["records of indels and other variants that are not SNPs"] += 1
         return []

@@ -99,6 +99,8 @@ def _one_row_per_position(
             tally["sites with more than two alleles"] += 1
             keep[group] = -1
         else:
-            keep[group] = carrying[0] if len(carrying) else rows[0]
+            # An indel's calls do not vouch for a SNP record that has none.
+            least_called = rows[(genotypes[rows] == MISSING).sum(axis=1).argmax()]
+            keep[group] = carrying[0] if len(carrying) else least_called
         tally["records that repeat a position"] += len(rows) - 1
     return keep[keep >= 0]

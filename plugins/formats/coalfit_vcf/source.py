@@ -153,7 +153,8 @@ class _Scanner:
                         ancestors.append(bases.find(self._ancestor(record)))
                 elif not PLACEHOLDERS.issuperset(alternates):
                     alleles, array = [record.REF, *alternates], record.genotype.array()
-                    for offset, recoded, bases in single_base_sites(alleles, array, self.tally):
+                    sites = single_base_sites(alleles, array, all_sites, self.tally)
+                    for offset, recoded, bases in sites:
                         calls.append(recoded.tobytes())
                         positions.append(position + offset)
                         reach = max(reach, position + offset)

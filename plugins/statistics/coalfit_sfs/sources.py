@@ -58,7 +58,7 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
     groups, coverage = [], Coverage(variants, sites.tally, sites.copies, sites.called)
     for own in groups_of(len(design.samples), statistic.pairwise):
         sizes = design.haplotypes[own, None]
-        enough = complete[own].all(axis=0)
+        enough = np.logical_and.reduce(complete[own])
         kept = np.flatnonzero(enough & usable)
         if not len(kept):
             raise _no_sites(variants, [design.samples[p] for p in own], sites)

@@ -10,7 +10,6 @@ import attrs
 import numpy as np
 
 from coalfit.data import Variants, intervals
-from coalfit.data.doubts import EMPTY_FRAGMENT_BASES
 from coalfit.data.masking import callable_blocks, refuse_picked_loci, require_located_bases
 from coalfit.errors import CoalfitError
 
@@ -63,9 +62,7 @@ class Genome:
                     )
         require_located_bases(variants, tally)
         callable, positions, genotypes, phased = map(np.concatenate, zip(*parts, strict=True))
-        _refuse_biased_fragments(
-            variants.source.name, np.array(offsets), callable, positions, tally
-        )
+        _refuse_biased_fragments(variants.source.name, np.array(offsets), callable, positions)
         gaps = genotypes[(genotypes < 0).any(axis=1)]
         varying = ((gaps == 0).any(axis=1) & (gaps == 1).any(axis=1)).sum()
         return cls(
@@ -99,15 +96,9 @@ class Genome:
 
 
 def _refuse_biased_fragments(
-    name: str, offsets: np.ndarray, callable: np.ndarray, positions: np.ndarray, tally: Counter[str]
+    name: str, offsets: np.ndarray, callable: np.ndarray, positions: np.ndarray
 ) -> None:
     """Short contigs that lack their invariant parts lack the recent coalescences."""
-    if lost := tally[EMPTY_FRAGMENT_BASES]:
-        raise CoalfitError(
-            f"{name} has short contigs with no record, of {lost:,} bases in all. If they were "
-            "sequenced, leaving them out would pass for recent growth. Give --callable, with a BED "
-            "that lists all that was sequenced."
-        )
     ends = np.r_[offsets[1:], intervals.OPEN_END]
     last = callable[np.searchsorted(callable[:, 0], ends) - 1, 1]
     sites = np.diff(np.searchsorted(positions, np.r_[offsets, intervals.OPEN_END]))

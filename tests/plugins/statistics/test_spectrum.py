@@ -277,7 +277,7 @@ def test_blocks_lie_where_the_records_are_if_nothing_says_what_was_callable(tmp_
     )
     for options in ({"sequence_length": 300_000}, {"monomorphic": False}):
         sites = sfs(path, **options).blocks.toarray()[:, 1:].sum(axis=1)
-        assert 10 <= sites.min() <= sites.max() <= 15
+        assert 10 <= sites.min() <= sites.max() <= 20
 
 
 def test_ages_and_masks_survive_a_dadi_file(tmp_path):

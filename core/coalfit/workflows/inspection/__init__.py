@@ -36,5 +36,7 @@ def inspect(data: Source | Sequence[Source] | Data, **options: Any) -> Result:
         found = survey(convert(opened, (Variants,)), isinstance(opened, Genealogies))
         return present(found, run.registry.plugins["method"])
 
+    if take(Output, options).output is None:
+        return analyse()
     settings = {"method": "inspect", "data": sources_of(data), **settings_of(selection)}
     return run_analysis(analyse, settings, [], run, options)

@@ -25,16 +25,16 @@ def suspicions(found: Survey) -> Iterator[str]:
     if tally[RAREST_COPIES]:
         yield frequency_fault(name, tally[RAREST_COPIES])
     if not found.length and not found.faults and (reason := _reduced(found)):
-        yield f"{name} holds reduced-representation data, of no stated length: {reason}. {RAD_REMEDY}"
+        yield f"{name} holds reduced-representation data of no known length: {reason}. {RAD_REMEDY}"
     yield from doubts({what: count for what, count in tally.items() if what != RAREST_COPIES})
     if found.variable.sum() < _FEWEST_SITES:
         yield f"Only {found.variable.sum()} sites vary, which is too few for any fit."
     inbreeding = found.inbreeding
     if inbred := {name: f for name, f in inbreeding.populations.items() if f.clearly_positive}:
+        where = listing(f"{population} ({f.estimate:.2f})" for population, f in inbred.items())
         yield (
-            f"F is clearly positive in {listing(f'{n} ({f.estimate:.2f})' for n, f in inbred.items())}"
-            ". Selfing, populations lumped together, and heterozygotes missed at low depth or "
-            "through allele dropout all raise it."
+            f"F is clearly positive in {where}. Selfing, populations lumped together, and "
+            "heterozygotes missed at low depth or through allele dropout all raise it."
         )
     coefficients = inbreeding.individuals.items()
     if mixed := [n for n, f in coefficients if f.estimate + 3 * f.error < EXCESS_HETEROZYGOSITY]:
