@@ -26,14 +26,28 @@ RATES = {
     "mutation_rate": arg_cases.MUTATION_RATE,
     "recombination_rate": arg_cases.RECOMBINATION_RATE,
 }
-RANKED = ("pair's time", "TMRCA", "first coalescence", "mean branch length", "mean pairwise time")
+RANKED = (
+    "pair's time",
+    "TMRCA",
+    "first coalescence",
+    "mean branch length",
+    "mean pairwise time",
+    "trees",
+)
 
 
 def ranked_figures(ts: tskit.TreeSequence) -> list[float]:
+    """A fraction breaks ties in the number of trees."""
     tree = ts.at(ts.sequence_length / 2)
     times = [tree.time(node) for node in tree.nodes() if not tree.is_leaf(node)]
     means = ts.segregating_sites(mode="branch"), ts.diversity(mode="branch")
-    return [tree.tmrca(0, 1), max(times), min(times), *means]
+    return [
+        tree.tmrca(0, 1),
+        max(times),
+        min(times),
+        *means,
+        ts.num_trees + ts.first().total_branch_length % 1,
+    ]
 
 
 def calibration(replicates: int) -> None:

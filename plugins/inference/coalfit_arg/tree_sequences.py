@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import attrs
+import demes
 import numpy as np
 import tskit
 
 from coalfit.data.versions import format_tag
 from coalfit_arg.chunks import Chunk
-from coalfit_arg.kernels.exporting import Export, export_arg
-from coalfit_arg.kernels.layout import MESSAGE, Arg
+from coalfit_arg.kernels.exporting import export_arg
+from coalfit_arg.kernels.layout import Arg, work_arrays
 from coalfit_arg.preparation import Problem
 from coalfit_arg.sampling import State
 
@@ -29,6 +31,17 @@ class Samples(Sequence[tskit.TreeSequence]):
     """[sample][chunk]"""
     seed: np.random.SeedSequence
 
+    @functools.cached_property
+    def _prior(self) -> dict[str, Any]:
+        """What a method that refits the history must know of how these were made."""
+        problem = self.problem
+        return {
+            "history": demes.dumps(problem.ancestry.graph, format="json"),
+            "mutation_rate": problem.mutation_rate,
+            "recombination_rate": problem.recombination_rate,
+            "joins": [chunk.kept[0] for chunk in self.chunks[1:]],
+        }
+
     def __len__(self) -> int:
         return len(self.states)
 
@@ -38,9 +51,15 @@ class Samples(Sequence[tskit.TreeSequence]):
         number, contig = range(len(self))[index], self.chunks[0].contig
         rng = np.random.default_rng([*self.seed.generate_state(4), number])
         tables, populations = _sample_tables(self.problem, contig.length)
-        own = {"breaks": [], "contig": contig.name, "sample": number + 1}
         tables.metadata = {
-            "coalfit": {"format": format_tag("trees"), **own, "callable": contig.callable.tolist()}
+            "coalfit": {
+                "format": format_tag("trees"),
+                "breaks": [],
+                "contig": contig.name,
+                "sample": number + 1,
+                "callable": contig.callable.tolist(),
+                "prior": self._prior,
+            }
         }
         for chunk, state in zip(self.chunks, self.states[number], strict=True):
             _add_chunk(tables, self.problem, chunk, state, populations, rng)
@@ -89,30 +108,23 @@ def _add_chunk(
 ) -> None:
     evidence = chunk.evidence(problem.observation.leaf_individuals)
     evidence.alleles[evidence.unphased] = state.phase
-    size, sites, leaves = len(state.first), evidence.sites, problem.ancestry.haplotypes
-    export = Export(
-        times=np.empty(size + len(state.events)),
-        populations=np.empty(size + len(state.events), np.int32),
-        edges=np.empty((size + 4 * len(state.events), 4), np.int64),
-        ancestral=np.full(len(sites), -1, np.int8),
-    )
+    sites, leaves = evidence.sites, problem.ancestry.haplotypes
     arg = Arg(state.first, state.events, np.array([len(state.events)]))
     grid, cells = problem.grid, np.array([problem.times.lows, problem.times.highs])
-    nodes, edges, mutations = export_arg(
-        arg, evidence, grid, cells, chunk.kept_within, np.zeros(size, MESSAGE), export, rng
+    work = work_arrays(grid, len(state.first), 0, 0)
+    nodes, edges, mutations, ancestral = export_arg(
+        arg, evidence, grid, cells, chunk.kept_within, work, rng
     )
-    numbers = np.arange(nodes, dtype=np.int32)
+    numbers = np.arange(len(nodes), dtype=np.int32)
     numbers[leaves:] += tables.nodes.num_rows - leaves
-    times = export.times[leaves:nodes]
-    demes = problem.ancestry.demes_at(times)[
-        export.populations[leaves:nodes], np.arange(len(times))
-    ]
+    times, lines = nodes[leaves:].T
+    demes = problem.ancestry.demes_at(times)[lines.astype(int), np.arange(len(times))]
     tables.nodes.append_columns(np.zeros(len(times), np.uint32), times, populations[demes])
-    left, right, parent, child = export.edges[:edges].T
+    left, right, parent, child = edges.T
     tables.edges.append_columns(
         left + chunk.start, right + chunk.start, numbers[parent], numbers[child]
     )
-    kept = export.ancestral >= 0
+    kept = ancestral >= 0
     site, node, time, allele = mutations.T
     derived, offsets = _letters(allele)
     tables.mutations.append_columns(
@@ -122,9 +134,7 @@ def _add_chunk(
         derived_state=derived,
         derived_state_offset=offsets,
     )
-    tables.sites.append_columns(
-        sites["position"][kept] + chunk.start, *_letters(export.ancestral[kept])
-    )
+    tables.sites.append_columns(sites["position"][kept] + chunk.start, *_letters(ancestral[kept]))
 
 
 def _letters(alleles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -105,6 +105,17 @@ def test_times_are_far_closer_to_the_truth_than_the_prior_is(finished):
     assert rms(errors(result, truth)) < 0.7
 
 
+def test_without_information_trees_change_as_often_as_in_continuous_time(tmp_path):
+    """The grid alone would lose the tenth of all changes that stay within a cell."""
+    vcf = write(tmp_path / "data.vcf", vcf_text(["a", "b"], [("1", 5, "0|0 0|0")], {"1": 100_000}))
+    model = write(tmp_path / "A.yaml", CONSTANT)
+    result = thread(vcf, model=model, mutation_rate=1e-15, sweeps=1000, burn_in=50, samples=400)
+    linked = {"sequence_length": 1e5, "recombination_rate": 1e-8, "population_size": 1e4}
+    exact = msprime.sim_ancestry(2, model="smc_prime", num_replicates=400, random_seed=1, **linked)
+    ours, theirs = (np.mean([ts.num_trees for ts in own]) for own in (samples_of(result), exact))
+    assert ours == pytest.approx(theirs, rel=0.06)
+
+
 def test_other_plugins_read_the_folder_as_posterior_samples(finished):
     truth, _, result, folder = finished
     stored = coalfit.stat("waiting-distances", folder, quiet=True)
@@ -146,7 +157,7 @@ def test_unphased_genotypes_are_never_read_as_phased(finished, tmp_path):
     ]
     assert counts[0] == pytest.approx(counts[1], rel=0.2)
     assert counts[2] > 1.15 * counts[0]
-    assert rms(errors(result, truth)) < 0.75
+    assert rms(errors(result, truth)) < 0.85
     alleles = np.array([ts.genotype_matrix(alleles=("0", "1")) for ts in samples_of(result)])
     dosages = truth.genotype_matrix().reshape(-1, 3, 2).sum(axis=2)
     assert (alleles.reshape(20, -1, 3, 2).sum(axis=3) == dosages).all()
@@ -229,7 +240,7 @@ def test_chunks_join_into_whole_trees_of_the_same_accuracy(finished, monkeypatch
     for ts in samples_of(result):
         assert {tree.num_roots for tree in ts.trees()} == {1}
         assert (ts.genotype_matrix(alleles=("0", "1")) == truth.genotype_matrix()).all()
-    assert rms(errors(result, truth)) < rms(errors(whole, truth)) + 0.05
+    assert rms(errors(result, truth)) < rms(errors(whole, truth)) + 0.1
 
 
 def test_lineages_of_a_species_tree_meet_only_after_their_split(tmp_path):

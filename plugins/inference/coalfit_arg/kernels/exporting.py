@@ -1,64 +1,82 @@
-"""An ARG as tskit's tables hold it: nodes that persist, edges, and mutations on them.
+"""An ARG as tskit's tables hold it: dated nodes that persist, edges, and mutations on them."""
 
-Each node gets a time of its own within its cell of the grid, so that no branch has zero length.
-"""
-
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coalfit.toolkit.jit import Int, Records, kernel, routine
-from coalfit_arg.kernels.layout import NONE, Arg, Evidence, Grid
+from coalfit_arg.kernels import dating
+from coalfit_arg.kernels.layout import NONE, Arg, Evidence, Grid, Work
+from coalfit_arg.kernels.maps import morgans_at, position_after
 from coalfit_arg.kernels.mutations import prune_alleles, root_chance
-from coalfit_arg.kernels.trees import graft, list_downward, prune, recombine, root_of, sibling_of
+from coalfit_arg.kernels.trees import recombine, sibling_of
 
 
-class Export(NamedTuple):
-    """Arrays that are long enough for any ARG of the chunk, and how much of them is filled."""
+class _Sweep(NamedTuple):
+    """The local tree, with each node's time, row in `nodes`, and the start of its edge."""
 
+    tree: Records
     times: np.ndarray
-    populations: np.ndarray
-    """These two are by node. The first tree's keep their numbers, and each event adds one."""
-    edges: np.ndarray
-    """int64 [edge, 4]: left, right, parent and child."""
-    ancestral: np.ndarray
-    """By site: the root's allele."""
+    rows: np.ndarray
+    since: np.ndarray
+    nodes: Any
+    edges: Any
+    mutations: Any
 
 
 @routine
-def _time_between(low: float, high: float, offset: float, rng: np.random.Generator) -> float:
-    """Even in the log of time, like the grid, and clear of both ends."""
-    share = 0.001 + 0.998 * rng.random()
-    return low + (low + offset) * math.expm1(share * math.log((high + offset) / (low + offset)))
+def _end_edge(sweep: _Sweep, node: Int, position: Int) -> None:
+    parent, since = sweep.tree[node].parent, sweep.since[node]
+    if parent != NONE and since < position:
+        sweep.edges.append((since, position, sweep.rows[parent], sweep.rows[node]))
+    sweep.since[node] = position
 
 
 @routine
-def _time_first_tree(
-    tree: Records, cells: np.ndarray, times: np.ndarray, rng: np.random.Generator
+def _renew(sweep: _Sweep, node: Int, time: float) -> None:
+    sweep.times[node], sweep.rows[node] = time, len(sweep.nodes)
+    sweep.nodes.append((time, sweep.tree[node].population * 1.0))
+
+
+@routine
+def _apply(sweep: _Sweep, event: Any, cells: np.ndarray, rng: np.random.Generator) -> None:
+    moved = sweep.tree[event.cut].parent
+    for node in (event.cut + 0, event.target + 0, moved + 0, sibling_of(sweep.tree, event.cut)):
+        _end_edge(sweep, node, event.position)
+    recombine(sweep.tree, event)
+    # There is room, as the cut branch starts in an earlier cell.
+    (low, high), cell = dating.room_of(sweep.tree, moved, sweep.times), cells[:, event.time]
+    time = dating.time_between(max(low, cell[0]), min(high, cell[1]), cell[1] - cell[0], rng)
+    _renew(sweep, moved, time)
+
+
+@routine
+def _nudge(
+    sweep: _Sweep, rates: np.ndarray, position: Int, cells: np.ndarray, rng: np.random.Generator
 ) -> None:
-    for node in range(len(tree)):
-        low, high = cells[0, tree[node].time], cells[1, tree[node].time]
-        times[node] = low if low == high else _time_between(low, high, high - low, rng)
-    settled = False
-    while not settled:  # Nodes of one cell trade times until each is older than its children.
-        settled = True
-        for node in range(len(tree)):
-            parent = tree[node].parent
-            if parent != NONE and times[node] > times[parent]:
-                times[node], times[parent], settled = times[parent], times[node], False
+    """Move a node within its cell, unless that would take it past another."""
+    through = np.cumsum(rates)
+    node = np.searchsorted(through, rng.random() * through[-1], side="right")
+    own = sweep.tree[node]
+    time, (low, high) = (
+        dating.time_in_cell(cells, own.time, rng),
+        dating.room_of(sweep.tree, node, sweep.times),
+    )
+    if low < time < high:
+        for child in (own.left + 0, own.right + 0, node + 0):
+            _end_edge(sweep, child, position)
+        _renew(sweep, node, time)
 
 
 @routine
-def _draw_alleles(
-    tree: Records,
-    order: np.ndarray,
-    messages: Records,
-    alleles: np.ndarray,
-    rng: np.random.Generator,
-) -> None:
-    """Each node's allele, from the root down, once they are pruned."""
-    for node in order[: len(tree)]:
+def _mutate(
+    sweep: _Sweep, grid: Grid, evidence: Evidence, work: Work, site: Int, rng: np.random.Generator
+) -> int:
+    """Draw each node's allele from the root down, and give the root's."""
+    tree, messages, alleles = sweep.tree, work.messages[0], work.hosts
+    prune_alleles(tree, work.order, len(tree), messages, grid, evidence, site)
+    root_chance(messages, work.order[0], evidence, site)
+    for node in work.order[: len(tree)]:
         own, parent = messages[node], tree[node].parent
         zero, one = own.above_0, own.above_1
         if parent != NONE:
@@ -67,23 +85,11 @@ def _draw_alleles(
         if zero + one == 0:  # So many mutations are needed that their chance is no float.
             zero, one = own.below_0 + 1e-300, own.below_1
         alleles[node] = rng.random() * (zero + one) >= zero
-
-
-@routine
-def _end_edge(
-    export: Export,
-    count: Int,
-    tree: Records,
-    numbers: np.ndarray,
-    since: np.ndarray,
-    node: Int,
-    position: Int,
-) -> int:
-    if tree[node].parent != NONE and since[node] < position:
-        export.edges[count] = since[node], position, numbers[tree[node].parent], numbers[node]
-        count += 1
-    since[node] = position
-    return count
+        if parent != NONE and alleles[node] != alleles[parent]:
+            low, high = sweep.times[node], sweep.times[parent]
+            time = low + (high - low) * (0.001 + 0.998 * rng.random())
+            sweep.mutations.append((site * 1.0, sweep.rows[node] * 1.0, time, alleles[node] * 1.0))
+    return alleles[work.order[0]]
 
 
 @kernel
@@ -93,58 +99,45 @@ def export_arg(
     grid: Grid,
     cells: np.ndarray,
     kept: tuple[int, int],
-    messages: Records,
-    export: Export,
+    work: Work,
     rng: np.random.Generator,
-) -> tuple[int, int, np.ndarray]:
-    """Fill in the `kept` range of positions. `cells` holds the grid's lows and highs.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The tables of the `kept` range of positions. Mutations are drawn given the trees.
 
-    Gives the numbers of nodes and of edges, and a row for each mutation: its site, node, time and
-    new allele. Mutations are drawn from their posterior, which imputes missing calls.
+    A node is a time and a population, with the leaves first. An edge is a left, right, parent and
+    child. A mutation is a site, node, time and allele. Last comes each site's ancestral allele.
     """
-    tree, events, times = arg.first.copy(), arg.events[: arg.count[0]], export.times
-    index, site = 0, np.searchsorted(evidence.sites.position, kept[0])
-    while index < len(events) and events[index].position <= kept[0]:
+    tree, events, sites, knots = arg.first.copy(), arg.events, evidence.sites, evidence.knots
+    (position, stop), index, site = kept, 0, np.searchsorted(sites.position, kept[0])
+    while index < len(events) and events[index].position <= position:
         recombine(tree, events[index])
         index += 1
-    nodes, edges, mutations = len(tree), 0, [(0.0, 0.0, 0.0, 0.0)]
-    numbers, since = np.arange(nodes), np.full(nodes, kept[0])
-    order, alleles = np.empty(nodes + 2, np.int32), np.empty(nodes, np.int8)
-    _time_first_tree(tree, cells, times, rng)
-    export.populations[:nodes] = tree.population
-    position = kept[0]
-    while position < kept[1]:
-        position = min(events[index].position, kept[1]) if index < len(events) else kept[1]
-        while site < len(evidence.sites) and evidence.sites[site].position < position:
-            if evidence.sites[site].varies:
-                root = root_of(tree, 0)
-                list_downward(tree, root, order, 0)
-                prune_alleles(tree, order, len(tree), messages, grid, evidence, site)
-                root_chance(messages, root, evidence, site)
-                _draw_alleles(tree, order, messages, alleles, rng)
-                export.ancestral[site] = alleles[root]
-                for node in order[1 : len(tree)]:
-                    if alleles[node] != alleles[tree[node].parent]:
-                        low, high = times[numbers[node]], times[numbers[tree[node].parent]]
-                        time = low + (high - low) * (0.001 + 0.998 * rng.random())
-                        mutations.append(
-                            (site * 1.0, numbers[node] * 1.0, time, alleles[node] * 1.0)
-                        )
+    times, rates, ancestral = (
+        dating.date_tree(tree, cells, rng),
+        np.empty(len(tree)),
+        np.full(len(sites), -1),
+    )
+    nodes = [(times[node], tree[node].population * 1.0) for node in range(len(tree))]
+    rows, since = np.arange(len(tree)), np.full(len(tree), position)
+    sweep = _Sweep(tree, times, rows, since, nodes, [(0, 0, 0, 0)], [(0.0, 0.0, 0.0, 0.0)])
+    knot = 0
+    while position < stop:
+        dating.rates_within_cells(grid, work, tree, rates)
+        end = min(events[index].position, stop) if index < len(events) else stop
+        knot, morgans = morgans_at(knots, knot, position)
+        morgans += rng.standard_exponential() / rates.sum()
+        position = end
+        if morgans < morgans_at(knots, knot, end)[1]:
+            position = min(position_after(knots, knot, morgans)[1], end)
+        while site < len(sites) and sites[site].position < position:
+            if sites[site].varies:
+                ancestral[site] = _mutate(sweep, grid, evidence, work, site, rng)
             site += 1
-        if position < kept[1]:
-            cut, target, point = events[index].cut, events[index].target, events[index].time
-            moved = tree[cut].parent
-            for node in (cut + 0, target + 0, moved + 0, sibling_of(tree, cut)):
-                edges = _end_edge(export, edges, tree, numbers, since, node, position)
-            prune(tree, cut)
-            graft(tree, cut, target, point)
-            # The cut branch starts in an earlier cell, so only the target's ends bound the time.
-            low, high = max(cells[0, point], times[numbers[target]]), cells[1, point]
-            if tree[moved].parent != NONE:
-                high = min(high, times[numbers[tree[moved].parent]])
-            times[nodes] = _time_between(low, high, cells[1, point] - cells[0, point], rng)
-            numbers[moved], export.populations[nodes] = nodes, tree[moved].population
-            nodes, index = nodes + 1, index + 1
+        if position < end:
+            _nudge(sweep, rates, position, cells, rng)
+        elif position < stop:
+            _apply(sweep, events[index], cells, rng)
+            index += 1
     for node in range(len(tree)):
-        edges = _end_edge(export, edges, tree, numbers, since, node, kept[1])
-    return nodes, edges, np.array(mutations)[1:]
+        _end_edge(sweep, node, stop)
+    return np.array(nodes), np.array(sweep.edges)[1:], np.array(sweep.mutations)[1:], ancestral

@@ -75,7 +75,7 @@ def _shifted(builder: Any, values: Any, by: int) -> Any:
 
 
 def _scan(builder: Any, values: Any, direction: int, decay: Any = None) -> Any:
-    """In steps that double their reach (Hillis and Steele 1986)."""
+    """In steps that double their reach."""
     for doubling in range((values.type.count - 1).bit_length()):
         by = direction << doubling
         carried = _shifted(builder, values, by)

@@ -12,7 +12,9 @@ step's end. `tie` is ½ at either end of the target branch, and otherwise 1: the
 The sum is called the `floating` mass. Below k there is one lineage more, hence `threaded_decay`.
 """
 
-from coalfit.toolkit.jit import Int, inline
+from typing import Any
+
+from coalfit.toolkit.jit import Int, Records, inline
 from coalfit.toolkit.lanes import Lanes, load, store, where
 from coalfit_arg.kernels.layout import NONE, Grid, Work
 from coalfit_arg.kernels.profiles import (
@@ -74,22 +76,40 @@ def passage(grid: Grid, population: Int, lineages: Lanes) -> tuple[Lanes, Lanes]
 
 
 @inline
+def count_branches(grid: Grid, work: Work, tree: Records, nodes: Int) -> None:
+    """Those of each population in each step, among the first `nodes` of `work.order`."""
+    for population in range(len(work.populations)):
+        store(work.populations[population].branches, zeros(grid))
+    for index in range(nodes):
+        node = tree[work.order[index]]
+        if node.parent != NONE:
+            counts = work.populations[node.population].branches
+            store(counts, load(counts) + steps_between(grid, node.time, tree[node.parent].time))
+
+
+@inline
+def count_lineages(grid: Grid, work: Work, population: Int, root: Any) -> Lanes:
+    """Those in a population's deme: the branches that were counted, and the root's."""
+    lineages = load(grid.points[root.time].above)
+    lineages *= load(grid.pairs[population, root.population].together)
+    for other in range(len(work.populations)):
+        together = load(grid.pairs[population, other].together)
+        lineages += load(work.populations[other].branches) * together
+    return lineages
+
+
+@inline
 def _survey(grid: Grid, work: Work) -> None:
-    """List the forest's nodes and the thread's hosts, and count each population's branches."""
+    """List the forest's nodes and the thread's hosts, and count the branches."""
     cursor, forest = work.cursor[0], work.forest
     cursor.main = list_downward(forest, cursor.root, work.order, 0)
     cursor.nodes = list_downward(forest, cursor.top, work.order, cursor.main)
-    for population in range(len(work.populations)):
-        store(work.populations[population].branches, zeros(grid))
+    count_branches(grid, work, forest, cursor.nodes)
     work.hosts[0] = cursor.root
     hosts, lowest = 1, forest[cursor.top].time
-    for index in range(1, cursor.nodes):
-        node = forest[work.order[index]]
-        if node.parent != NONE:
-            end, counts = forest[node.parent].time, work.populations[node.population].branches
-            store(counts, load(counts) + steps_between(grid, node.time, end))
-            work.hosts[hosts] = work.order[index]
-            hosts += (index < cursor.main) & (end >= lowest)
+    for index in range(1, cursor.main):
+        work.hosts[hosts] = work.order[index]
+        hosts += forest[forest[work.order[index]].parent].time >= lowest
     cursor.hosts = hosts
 
 
@@ -102,10 +122,7 @@ def _all_recombinations(grid: Grid, work: Work, population: Int) -> Lanes:
     cursor, own = work.cursor[0], work.populations[population]
     root, top = work.forest[cursor.root], work.forest[cursor.top]
     trunk, thread = load(grid.points[root.time].above), load(grid.points[top.time].above)
-    lineages = trunk * load(grid.pairs[population, root.population].together)
-    for other in range(len(work.populations)):
-        together = load(grid.pairs[population, other].together)
-        lineages += load(work.populations[other].branches) * together
+    lineages = count_lineages(grid, work, population, root)
     extra = thread * load(grid.pairs[population, top.population].together)
     decay, gain = passage(grid, population, lineages)
     threaded_decay, threaded_gain = passage(grid, population, lineages + extra)

@@ -12,6 +12,7 @@ import numpy as np
 
 from coalfit.toolkit.jit import Int, Records, inline
 from coalfit_arg.kernels.layout import NONE, Arg, Work
+from coalfit_arg.kernels.maps import morgans_at, position_after
 from coalfit_arg.kernels.trees import copy_tree, graft, prune, recombine, root_of, sibling_of
 
 
@@ -21,11 +22,7 @@ def draw_chances(knots: Records, density: float, work: Work, rng: np.random.Gene
     count, knot, morgans = 0, 0, rng.standard_exponential() / density
     last, end = knots[len(knots) - 1], knots[len(knots) - 1].position
     while morgans < last.morgans and count < len(work.chances) - 1:
-        while knots[knot + 1].morgans <= morgans:
-            knot += 1
-        own = knots[knot]
-        base = own.position + int((morgans - own.morgans) / own.recombination_rate)
-        position = min(base + 1, knots[knot + 1].position)
+        knot, position = position_after(knots, knot, morgans)
         work.chances[count] = position
         count += position < end and (count == 0 or position > work.chances[count - 1])
         morgans += rng.standard_exponential() / density
@@ -35,11 +32,9 @@ def draw_chances(knots: Records, density: float, work: Work, rng: np.random.Gene
 @inline
 def _place(step: Any, position: Int, knots: Records, cursor: Any, density: float) -> None:
     """A step that has a `density` is a chance, and makes up for how rarely one falls there."""
-    while knots[cursor.knot + 1].position < position:
-        cursor.knot += 1
+    cursor.knot, step.morgans = morgans_at(knots, cursor.knot, position)
     knot = knots[cursor.knot]
     step.position, step.weight, step.by_sibling = position, 0.0, False
-    step.morgans = knot.morgans + (position - knot.position) * knot.recombination_rate
     step.exposure = knot.exposure + (position - knot.position) * knot.mutation_rate
     if density:
         step.weight = knot.recombination_rate / -math.expm1(-density * knot.recombination_rate)
