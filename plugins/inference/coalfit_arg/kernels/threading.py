@@ -2,8 +2,8 @@
 
 The chain is extended by two things that are drawn afresh for each step. One is the path of the
 thread (`removal.py`), whose probability enters the forward weights. The other is a Poisson process
-of positions: the new thread may recombine only at those and where the old one did. So a
-step costs by its events and sites, and not by its bases.
+of positions: the new thread may recombine only at those and where the old one did. So a step costs
+by its events and sites, and not by its bases.
 """
 
 import math
