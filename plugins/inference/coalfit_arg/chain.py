@@ -38,7 +38,7 @@ class Chain:
 
     @property
     def events(self) -> np.ndarray:
-        return self.arg.events[: self.arg.count[0]]
+        return self.arg.events[: self.arg.used[0]]
 
     def adopt(self, first: np.ndarray, events: np.ndarray) -> None:
         """Go on from this ARG, with room for it to grow."""

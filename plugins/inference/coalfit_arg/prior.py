@@ -22,7 +22,7 @@ class Ancestry:
     ages: np.ndarray
     starts: np.ndarray
     """Of the epochs."""
-    demes: np.ndarray
+    lines: np.ndarray
     """[population, epoch]: where its ancestors live, or −1 before it is sampled."""
     rates: np.ndarray
     """[population, epoch]: a pair's rate of coalescence at the epoch's start."""
@@ -52,12 +52,12 @@ class Ancestry:
     @property
     def meetings(self) -> np.ndarray:
         """The times at which a population is sampled, or its ancestors join another's."""
-        together = (self.demes[:, None] == self.demes) & (self.demes >= 0)
+        together = (self.lines[:, None] == self.lines) & (self.lines >= 0)
         return self.starts[np.diff(together, prepend=False).any(axis=(0, 1))]
 
     def demes_at(self, times: np.ndarray) -> np.ndarray:
         """[population, time]"""
-        return self.demes[:, np.searchsorted(self.starts, times, side="right") - 1]
+        return self.lines[:, np.searchsorted(self.starts, times, side="right") - 1]
 
     def hazards(self, times: np.ndarray) -> np.ndarray:
         """[population, time]: a pair's rate of coalescence, integrated up to each time."""

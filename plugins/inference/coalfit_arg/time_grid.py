@@ -49,7 +49,7 @@ class TimeGrid(NamedTuple):
         rows = []
         for index, barrier in enumerate(barriers):
             times = np.interp(
-                np.linspace(*ends[index : index + 2], 2 * cells[index] + 1), measure, mesh
+                np.linspace(ends[index], ends[index + 1], 2 * cells[index] + 1), measure, mesh
             )
             times[-1], times[0] = np.r_[barriers, mesh[-1]][index + 1], barrier
             rows += [(barrier,) * 3, *zip(times[1::2], times[:-1:2], times[2::2], strict=True)]

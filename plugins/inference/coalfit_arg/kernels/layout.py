@@ -86,11 +86,11 @@ MESSAGE = record(
 
 
 class Arg(NamedTuple):
-    """The first local tree, and the `count[0]` events that change it along the chunk."""
+    """The first local tree, and the `used[0]` events that change it along the chunk."""
 
     first: Records
     events: Records
-    count: np.ndarray
+    used: np.ndarray
 
 
 class Evidence(NamedTuple):

@@ -17,14 +17,14 @@ def measure_trees(
     """Fill `trees` with each one's branch length and height, and `sites` with their log chances."""
     tree, messages, times, site = work.old, work.messages[0], grid.axis[0].times, 0
     copy_tree(arg.first, tree)
-    for index in range(arg.count[0] + 1):
+    for index in range(arg.used[0] + 1):
         root = root_of(tree, 0)
         nodes, length = list_downward(tree, root, work.order, 0), 0.0
         for place in range(1, nodes):
             node = tree[work.order[place]]
             length += times[tree[node.parent].time] - times[node.time]
         trees[index, 0], trees[index, 1] = length, times[tree[root].time]
-        last, event = index == arg.count[0], arg.events[index]
+        last, event = index == arg.used[0], arg.events[index]
         while site < len(sites) and (last or evidence.sites[site].position < event.position):
             prune_alleles(tree, work.order, nodes, messages, grid, evidence, site)
             chance, own = root_chance(messages, root, evidence, site), evidence.sites[site]

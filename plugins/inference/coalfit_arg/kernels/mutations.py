@@ -62,7 +62,7 @@ def spread_alleles(tree: Records, order: np.ndarray, nodes: Int, messages: Recor
 @inline
 def has_two_phases(evidence: Evidence, site: Int, first: Int, second: Int) -> bool:
     alleles = evidence.alleles
-    return evidence.unphased[site, first] and alleles[site, first] != alleles[site, second]
+    return bool(evidence.unphased[site, first]) and alleles[site, first] != alleles[site, second]
 
 
 @inline

@@ -18,7 +18,7 @@ def redraw_phase(
     for site in range(len(evidence.sites)):
         if has_two_phases(evidence, site, first, second):
             position = evidence.sites[site].position
-            while event < arg.count[0] and arg.events[event].position <= position:
+            while event < arg.used[0] and arg.events[event].position <= position:
                 recombine(tree, arg.events[event])
                 event += 1
             root = root_of(tree, 0)

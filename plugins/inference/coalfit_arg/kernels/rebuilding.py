@@ -9,9 +9,9 @@ from coalfit_arg.kernels.trees import copy_tree, graft, prune, recombine
 
 @inline
 def _append(arg: Arg, position: Int, cut: Int, target: Int, time: Int) -> Any:
-    event = arg.events[arg.count[0]]
+    event = arg.events[arg.used[0]]
     event.position, event.cut, event.target, event.time = position, cut, target, time
-    arg.count[0] += 1
+    arg.used[0] += 1
     return event
 
 
@@ -23,7 +23,7 @@ def begin(arg: Arg, work: Work, branch: Int, point: Int) -> None:
     work.new[cursor.top].parent = cursor.hook
     graft(work.new, cursor.top, branch, point)
     copy_tree(work.new, arg.first)
-    arg.count[0] = 0
+    arg.used[0] = 0
     for node in range(len(work.new)):
         work.to_new[node] = node
 

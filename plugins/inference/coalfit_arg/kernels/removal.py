@@ -88,7 +88,7 @@ def list_run(
     cursor, old, steps = work.cursor[0], work.old, work.steps
     top, count, position, ended = cursor.top, 0, 0, False
     while not ended:
-        ended = cursor.event == arg.count[0]
+        ended = cursor.event == arg.used[0]
         event = arg.events[cursor.event]
         position = knots[len(knots) - 1].position if ended else event.position
         while work.chances[cursor.chance] <= position:

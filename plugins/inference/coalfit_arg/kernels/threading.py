@@ -113,7 +113,7 @@ def _rethread(
         else:  # Between runs the tree stays as it was.
             work.branches[branch].forward[point] = 1
         count, branch, point = removal.list_run(arg, evidence.knots, work, density, stay_below, rng)
-        last = cursor.event == arg.count[0]
+        last = cursor.event == arg.used[0]
         _run_forward(evidence, grid, work, count, start, stay_below)
         if not 0 < cursor.scale < math.inf or not (
             last or work.branches[branch].forward[point] > 0
@@ -151,7 +151,7 @@ def rethread(
     """
     cursor, haplotypes, failed = work.cursor[0], len(evidence.individuals), 0
     for done in range(len(leaves)):
-        if arg.count[0] > len(work.at_changes):
+        if arg.used[0] > len(work.at_changes):
             return done, failed
         own = leaves[done] if leaves[done] >= 0 else int(rng.random() * haplotypes)
         start, end = evidence.individuals[own, 0], evidence.individuals[own, 1]
@@ -159,8 +159,8 @@ def rethread(
         cursor.first_leaf, cursor.second_leaf = own, other + (own <= other < end - 1)
         if _rethread(arg, fresh, evidence, grid, work, moves, leaves[done], rng):
             copy_tree(fresh.first, arg.first)
-            arg.count[0] = fresh.count[0]
-            for index in range(fresh.count[0]):
+            arg.used[0] = fresh.used[0]
+            for index in range(fresh.used[0]):
                 arg.events[index] = fresh.events[index]
             if cursor.first_leaf != cursor.second_leaf:
                 redraw_phase(arg, evidence, grid, work, rng)
