@@ -3,6 +3,7 @@
 It then uses them from the command line, in a pipeline, in worker processes and on a cluster.
 """
 
+import filecmp
 import json
 import subprocess
 import sys
@@ -26,8 +27,8 @@ steps:
   genomes: {{run: simulate, simulator: markov, model: {json.dumps(MODEL)}, set: N=8000,
              haplotypes: A=10, loci: 50}}
   size: {{run: infer theta, data: $genomes}}
-  abc: {{run: infer abc, data: $genomes, model: {json.dumps(MODEL)}, simulator: markov, stat: rare,
-         simulations: 100, learner: forest, trees: 20}}
+  rows: {{run: table, model: {json.dumps(MODEL)}, simulator: markov, stat: rare, haplotypes: A=10,
+          loci: 2, simulations: 600}}
   counted: {{run: stat rare, data: format/tests/example.hap, locus_gap: 0}}
 """
 IN_WORKERS = """
@@ -85,9 +86,9 @@ def main(folder: Path) -> None:
     with Cluster(folder / "cluster", python) as servers:
         servers.add_workers(2)
         run("-m coalfit run all.yaml -o remote --scheduler", servers.file)
-    local, remote = ((folder / own / "estimates.tsv").read_text() for own in ("local", "remote"))
-    assert local == remote
-    print(f"The pipeline gives the same estimates on a cluster:\n{local}")
+    for file in ("estimates.tsv", "rows/table.h5", "counted/summary.json"):
+        assert filecmp.cmp(folder / "local" / file, folder / "remote" / file, shallow=False), file
+    print("The pipeline gives the same estimates, table and summary on a cluster.")
 
 
 if __name__ == "__main__":

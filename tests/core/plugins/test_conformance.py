@@ -53,6 +53,10 @@ def genomes():
 
 EXAMPLE = {
     ("format", "abc-ses"): (counted("fdss", "x.tab"), {"haplotypes": 4, "locus_length": 1000}),
+    ("format", "alignments"): (
+        text_file("x.loci", "a ACRT\nb ACGT\n//      |0|\na TTAC\nb TYAC\n//      |1|\n"),
+        {},
+    ),
     ("format", "argweaver-smc"): (simulated("x.smc"), {}),
     ("format", "fastsimcoal"): (counted("sfs", "x_DAFpop0.obs"), {}),
     ("format", "fastsimcoal-model"): (
