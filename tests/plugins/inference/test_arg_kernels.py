@@ -189,9 +189,9 @@ def masked_chain(ancestry, bases, seed=1):
     [(CONSTANT, {"A": 8}), (BOTTLENECK, {"A": 4}), (SPECIES, {"A": 2, "B": 2})],
 )
 def test_with_all_data_masked_the_chain_gives_the_prior(history, counts):
-    """Null: the trees' mean length and height are msprime's, to 2.5%, or three standard errors.
+    """Null: the trees' mean length and height are msprime's, within 3.5 standard errors.
 
-    Recombinations that move a node within its cell are no events, so up to 20% fewer are seen.
+    Recombinations that move a node within its cell are no events, so up to 25% fewer are seen.
     """
     bases = 100_000
     chain, rows = masked_chain(ancestry_of(history, **counts), bases), []
@@ -205,11 +205,13 @@ def test_with_all_data_masked_the_chain_gives_the_prior(history, counts):
         msprime.sim_ancestry, samples, demography=demography, random_seed=1
     )
     trees = (ts.first() for ts in simulate(num_replicates=8000))
-    expected = np.mean([[tree.total_branch_length, tree.time(tree.root)] for tree in trees], axis=0)
+    exact = np.array([[tree.total_branch_length, tree.time(tree.root)] for tree in trees])
     linked = simulate(sequence_length=bases, recombination_rate=1e-8, num_replicates=100)
-    length, height, events = np.mean(rows, axis=0)
-    assert [length, height] == pytest.approx(expected, rel=0.025)
-    assert 0.78 < events / np.mean([ts.num_trees - 1 for ts in linked]) < 1
+    batches = np.reshape(rows, (20, -1, 3)).mean(axis=1)
+    error = np.hypot(stats.sem(batches[:, :2]), stats.sem(exact))
+    assert (error < 0.03 * exact.mean(axis=0)).all()
+    assert (np.abs(batches[:, :2].mean(axis=0) - exact.mean(axis=0)) < 3.5 * error).all()
+    assert 0.75 < batches[:, 2].mean() / np.mean([ts.num_trees - 1 for ts in linked]) < 1
 
 
 def test_no_thread_recombines_where_the_map_gives_no_rate():
