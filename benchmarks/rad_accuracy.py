@@ -4,13 +4,15 @@ sizes    the spectrum's estimates from data with missing loci or calls, over the
 abc      the same for ABC, with one table and network for each kind of loss
 choice   how often isolation and secondary contact are told apart
 dropout  estimates with mutations in the enzymes' sites, over those without
+turtles  isolation against secondary contact in two kinds of box turtle
 speed    CPU seconds to read each kind of file
 """
 
+import re
 import tempfile
 from pathlib import Path
 
-from common import EXAMPLES, cpu_seconds, part_parser, print_table, use_one_thread
+from common import EXAMPLES, PUBLIC_DATA, cpu_seconds, part_parser, print_table, use_one_thread
 
 use_one_thread()
 
@@ -177,6 +179,21 @@ def dropout(folder):
     print_table(["θ of A", "Bases recognised", *TRUTH, "F in A"], rows())
 
 
+def turtles(_):
+    """The number of loci behind these SNPs is unknown, so the ancestor's size sets the scale."""
+    folder = PUBLIC_DATA / "box-turtles"
+    options = {"popmap": folder / "popmap.txt", "haplotypes": "EA=20,TT=16", "monomorphic": False}
+    options |= {"set": {"N_anc": 50_000}, "seed": 1, "jobs": 1, "quiet": True}
+    with tempfile.TemporaryDirectory() as name:
+        models = [Path(name, model.name) for model in (ISOLATION, CONTACT)]
+        for own, model in zip(models, (ISOLATION, CONTACT), strict=True):
+            text = re.sub("[23]00000", "3000000", model.read_text())
+            for letter, population in (("A", "EA"), ("B", "TT")):
+                text = re.sub(rf"(?<=[ _\[]){letter}(?=[,:}}\]])", population, text)
+            own.write_text(text)
+        print(coalfit.infer("sfs", folder / "data.vcf.gz", model=models, **options))
+
+
 def speed(folder):
     def rows():
         graph = coalfit.load_model(ISOLATION).fix(TRUTH).typical.graph
@@ -200,7 +217,14 @@ def speed(folder):
 
 
 if __name__ == "__main__":
-    PARTS = {"sizes": sizes, "abc": abc, "choice": choice, "dropout": dropout, "speed": speed}
+    PARTS = {
+        "sizes": sizes,
+        "abc": abc,
+        "choice": choice,
+        "dropout": dropout,
+        "turtles": turtles,
+        "speed": speed,
+    }
     parser = part_parser(__doc__, PARTS)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--loci", type=int, default=LOCI)

@@ -6,8 +6,7 @@ Their copies, sizes and mutation rates are not those of the autosomes, which eve
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from coalfit.errors import CoalfitError, listing
 from coalfit.flags import Selection
@@ -48,21 +47,26 @@ class LeftOut:
         return self.stems.isdisjoint(_NEIGHBOURS.get(letter, ()))
 
     def drops(self, contig: str) -> bool:
-        """Decide, and remember the name for `tell`."""
+        """Decide, and remember the name for `tally`."""
         if dropped := self(contig):
             self.names[contig.partition(":")[0]] = None
         return dropped
 
-    def tell(self, tally: Counter[str]) -> None:
-        if self.names:
-            what = f"sex chromosomes and organelles left out: {listing(self.names, 6)}"
-            tally[f"{what}. --all-contigs keeps them"] = len(self.names)
+    @property
+    def tally(self) -> dict[str, int]:
+        return left_out_tally(self.names)
 
     def nothing_else(self, source: str) -> CoalfitError:
         return CoalfitError(
             f"{source} holds only {listing(self.names, 6)}, and sex chromosomes and organelles are "
             "left out by default. Give --all-contigs to analyse them, or if they are autosomes."
         )
+
+
+def left_out_tally(names: Collection[str]) -> dict[str, int]:
+    """The entry that tells the user, if there is anything to tell."""
+    what = f"sex chromosomes and organelles left out: {listing(names, 6)}. --all-contigs keeps them"
+    return {what: len(names)} if names else {}
 
 
 def _stem(name: str) -> str:

@@ -10,13 +10,15 @@ import attrs
 import numpy as np
 
 from coalfit.data import Variants
-from coalfit.data.doubts import UNCALLED_RECORDS
+from coalfit.data.doubts import RAREST_COPIES, UNCALLED_RECORDS
 from coalfit.data.masking import selected_blocks
 from coalfit.data.variants import MISSING
 from coalfit.data.visibility import LEAST_PROBES, bases_behind
+from coalfit.errors import CoalfitError
 
 FEW_INDIVIDUALS = 4
 _NEGLIGIBLE_ABSENCE = 0.002
+_FEW_CALLS, _MOST_WITH_FEW_CALLS = 12, 0.04
 _SITES_TO_JUDGE_PRESENCE = 100_000
 
 
@@ -40,9 +42,25 @@ class Coverage:
             return 1.0 if enough.all() else by_chain_rule()
         return float(self._weights[enough].sum() / self._weights.sum()) * self._present
 
+    def require_measurable(self) -> None:
+        """A filter on rare alleles hides most sites where few are called, and so those bases."""
+        if self.tally.get(RAREST_COPIES) != 2:
+            return
+        total = self.called.sum(axis=0)
+        scarce = self._weights[total < min(_FEW_CALLS, 0.75 * total.max())].sum()
+        if scarce > _MOST_WITH_FEW_CALLS * self._weights.sum():
+            raise CoalfitError(
+                f"{self.variants.source.name} lacks singletons, and many of its sites have under "
+                f"{_FEW_CALLS} calls, so the length that they stand for cannot be told. Start from "
+                "calls with no --mac filter, or give --monomorphic false."
+            )
+
     @functools.cached_property
     def _weights(self) -> np.ndarray:
-        return bases_behind(self.copies, self.called)
+        weights = bases_behind(self.copies, self.called)
+        if self.tally.get(RAREST_COPIES) == 2:  # Singletons make about 2/(n − 1) of π.
+            weights /= 1 - 2 / (np.maximum(self.called.sum(axis=0), 4) - 1)
+        return weights
 
     @functools.cached_property
     def _present(self) -> float:

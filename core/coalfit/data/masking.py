@@ -120,7 +120,7 @@ def selected_blocks(
             block = _keep(block, kept, "sites in --exclude", tally)
         tally["callable bases"] += intervals.total_length(kept)
         yield block
-    left_out.tell(tally)
+    tally.update(left_out.tally)
     if dropped and not sites_of:
         raise left_out.nothing_else(source.name)
 

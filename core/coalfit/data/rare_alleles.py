@@ -16,12 +16,12 @@ from coalfit.data.variants import MISSING, Variants
 SITES_TO_EXPECT_SINGLETONS = 200
 _LEAST_ABSENT = 10
 """The sites that the empty counts would hold, were they no commoner than the next."""
-_CALLS_PER_BATCH = 100_000
+_CALLS_PER_BATCH, _MOST_SITES = 100_000, 100_000
 _LEAST_INDIVIDUALS, _LEAST_SITES_PER_COUNT = 20, 60
 
 
 class RareAlleles:
-    """Reads sites until singletons are plainly there."""
+    """Reads sites until singletons are plainly there, or plainly not."""
 
     def __init__(self, ploidy: list[int]) -> None:
         self.ploidy = np.array(ploidy)
@@ -38,15 +38,19 @@ class RareAlleles:
         rare = cls(list(source.ploidies.values()))
         for block in source.blocks(list(source.ploidies), Counter()):
             rare.add(block.genotypes)
-            if rare.settled:
+            if rare.done:
                 break
         return rare
 
+    @property
+    def done(self) -> bool:
+        return self.settled or self.rows.shape[1] >= _MOST_SITES
+
     def add(self, genotypes: np.ndarray) -> None:
-        if not self.settled:
+        if not self.done:
             self.waiting.append(genotypes)
             self.waiting_calls += genotypes.size
-            if self.waiting_calls > max(_CALLS_PER_BATCH, self.rows.shape[1] * self.ploidy.sum()):
+            if self.waiting_calls > _CALLS_PER_BATCH + 20 * self.rows.shape[1]:
                 self._count()
                 singles, typical = self._by_carriers()
                 self.settled = (self._best_called()[0] == 1).sum() >= 20 and singles >= typical

@@ -15,8 +15,10 @@ from coalfit.data.doubts import (
     SHORT_LOCI,
     UNCALLED_RECORDS,
 )
+from coalfit.data.invariant_loci import expected_if_lacking, sites_by_interval, variable_sites
 from coalfit.data.rare_alleles import RareAlleles
 from coalfit.data.spacing import CLOSE, MANY_LOCI, Spacing
+from coalfit.data.variants import HoldsLoci
 from coalfit.data.visibility import watterson
 
 LEAST_DIVERSITY = 5e-6
@@ -40,6 +42,8 @@ class Screen:
         self.variable_only = not source.states_callable
         listed = selection.callable or isinstance(selection.loci, str)
         self.assumed = located and self.variable_only and selection.assume_callable and not listed
+        self.masked, self.aligned = listed and self.variable_only, isinstance(source, HoldsLoci)
+        self.loci = Counter[int]()  # By their numbers of sites.
         self.spacing, self.deserts, self.uncalled = Spacing(), Deserts(), 0
         self.everyone = len(variants.individuals) == len(source.ploidies)
         self.rare = RareAlleles([source.ploidies[name] for name in variants.individuals])
@@ -48,6 +52,8 @@ class Screen:
         self.spacing.add(block, self.variable_only)
         if self.assumed:
             self.deserts.add(block)
+        if self.masked or self.aligned:
+            self.loci.update(sites_by_interval(block) if self.masked else [variable_sites(block)])
         if self.everyone:
             self.rare.add(block.genotypes)
         elif self.variable_only:
@@ -76,10 +82,16 @@ class Screen:
 
     def faults(self, tally: Counter[str]) -> Iterator[str]:
         """What rules out every method."""
-        if not self.variable_only:
-            return
         name, spacing = self.variants.source.name, self.spacing
         complete = self.variants.selection.assume_complete
+        if not complete and (least := expected_if_lacking(self.loci)):
+            yield (
+                f"Only {self.loci[0]:,} loci of {name} are invariant, where the others' numbers of "
+                f"sites imply {least:,} or more. Without them every size comes out too large. Give "
+                f"all the loci that were sequenced, in any BED too. {_OVERRIDE}"
+            )
+        if not self.variable_only:
+            return
         reason = self.looks_reduced(tally)
         if self.assumed and reason:
             yield (

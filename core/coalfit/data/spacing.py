@@ -14,13 +14,13 @@ LOCUS_BREAK = 1000
 SHORT_LOCUS, MANY_LOCI = 600, 100
 CLOSE = 30
 _REACH = np.array([[1], [CLOSE + 1]])
-_MOST_SITES = 50_000
+_MOST_SITES = 20_000
 _LEAST_EXPECTED_CLOSE = 12
 
 
 @attrs.define(slots=False)
 class Spacing:
-    """Follows the first 50,000 sites, and all the callable bases."""
+    """Follows the first 20,000 or so sites, and all the callable bases."""
 
     bases: int = 0
     stretches: int = 0

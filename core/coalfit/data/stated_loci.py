@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import attrs
 import numpy as np
 
 from coalfit.data import Block, Loci, Variants
+from coalfit.data.invariant_loci import expected_if_lacking
 from coalfit.data.lengths import stated_loci
 from coalfit.data.windows import NO_HOLES, Windows
 from coalfit.errors import CoalfitError
@@ -24,6 +26,7 @@ class Groups:
         assert stated is not None
         (self.loci, self.length), self.name = stated, variants.source.name
         self.found = self.several = self.overlong = 0
+        self.by_sites, self.trusted = Counter[int](), variants.selection.assume_complete
 
     def windows(self, blocks: Iterable[Block]) -> Iterator[Windows]:
         """The loci that have a site, a contig at a time."""
@@ -58,6 +61,7 @@ class Groups:
         locus = begins.cumsum() - 1
         offsets = positions - positions[begins][locus]
         spans = np.maximum.reduceat(offsets, begins.nonzero()[0]).tolist()
+        self.by_sites.update(np.bincount(locus).tolist())
         self.found += len(spans)
         self.several += sum(span > 0 for span in spans)
         self.overlong += sum(span > 1.5 * self.length for span in spans)
@@ -79,10 +83,12 @@ class Groups:
                 f"{claim} {self.name} has variable sites in {self.found:,} loci. Count all the "
                 "loci, with the invariant ones that the VCF omits."
             )
-        if self.found == self.loci >= 100 and self.several < 0.9 * self.found:
+        self.by_sites[0] = self.loci - self.found
+        if not self.trusted and (least := expected_if_lacking(self.by_sites)):
             raise CoalfitError(
-                f"{claim} that is just the number of loci with a variable site in {self.name}. Add "
-                "the invariant ones, from the assembler's log, or every size comes out too large."
+                f"{claim} {self.found:,} loci of {self.name} vary, and their numbers of sites imply "
+                f"{least:,} or more that do not. Add the invariant loci, from the assembler's log, "
+                "or every size comes out too large."
             )
 
 

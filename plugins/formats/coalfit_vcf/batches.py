@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -61,11 +61,38 @@ class Layout:
         return flat if expected.all() else flat[:, expected.ravel()], phased
 
 
+Stretch = tuple[Batch, int, bool]
+"""A batch, the position up to which it covers, and whether its contig ends there."""
+Calls = tuple[np.ndarray, np.ndarray]
+
+
+def unpacked(
+    stretches: Iterable[Stretch], rows: int, layout: Layout, tally: Counter[str]
+) -> Iterator[tuple[Stretch, Calls]]:
+    """Each with its calls. Those of short contigs are unpacked together, about `rows` at once."""
+
+    def flush() -> Iterator[tuple[Stretch, Calls]]:
+        genotypes, phased = layout.unpack([call for own in pool for call in own[0].calls], tally)
+        start = 0
+        for stretch in pool:
+            own = slice(start, start := start + len(stretch[0].calls))
+            yield stretch, (genotypes[own], phased[own])
+
+    pool: list[Stretch] = []
+    waiting = 0
+    for stretch in stretches:
+        pool.append(stretch)
+        if (waiting := waiting + len(stretch[0].calls) + 1) >= rows:
+            yield from flush()
+            pool, waiting = [], 0
+    yield from flush()
+
+
 def make_block(
-    batch: Batch, extent: tuple[int, int], layout: Layout, all_sites: bool, tally: Counter[str]
+    batch: Batch, extent: tuple[int, int], calls: Calls, all_sites: bool, tally: Counter[str]
 ) -> Block:
     """The block of a batch that covers `extent`."""
-    genotypes, phased = layout.unpack(batch.calls, tally)
+    genotypes, phased = calls
     positions = np.array(batch.positions, dtype=np.int64)
     keep = _one_row_per_position(positions, genotypes, tally)
     callable = intervals.interval(*extent)
@@ -89,6 +116,8 @@ def _one_row_per_position(
     positions: np.ndarray, genotypes: np.ndarray, tally: Counter[str]
 ) -> np.ndarray:
     """Rows in order of position. Rows that disagree about a position's variant are all dropped."""
+    if (positions[1:] > positions[:-1]).all():
+        return np.arange(len(positions))
     order = np.argsort(positions, kind="stable")
     _, first, counts = np.unique(positions[order], return_index=True, return_counts=True)
     keep = order[first]

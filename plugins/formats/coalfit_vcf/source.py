@@ -18,7 +18,7 @@ from coalfit.data.doubts import ASSEMBLER_FILES, FAILED_FILTER, UNFINISHED_FILES
 from coalfit.errors import CoalfitError, listing
 from coalfit.flags import Selection
 from coalfit_vcf.alleles import BASES, PLACEHOLDERS, single_base_sites, stated_ancestor
-from coalfit_vcf.batches import PADDING, Batch, Layout, make_block
+from coalfit_vcf.batches import PADDING, Batch, Layout, Stretch, make_block, unpacked
 from coalfit_vcf.files import ends_abruptly, open_vcf, place_of, records_of, unreadable
 
 _RECORDS_TO_SNIFF = 2000
@@ -91,11 +91,12 @@ class VcfSource:
     def _blocks_of_file(self, scanner: _Scanner, layout: Layout) -> Iterator[Block]:
         rows = min(_CALLS_PER_BLOCK // layout.samples + 1, _MOST_ROWS_PER_BLOCK)
         all_sites, start = self.states_callable, 0
-        for batch, stop, ends_contig in scanner.batches(rows, all_sites):
+        stretches = unpacked(scanner.batches(rows, all_sites), rows, layout, scanner.tally)
+        for (batch, stop, ends_contig), calls in stretches:
             known = batch.contig in self.contig_lengths
             if ends_contig and known:
                 stop = max(stop, self.contig_lengths[batch.contig])
-            block = make_block(batch, (start, stop), layout, all_sites, scanner.tally)
+            block = make_block(batch, (start, stop), calls, all_sites, scanner.tally)
             if block.genotypes.max(initial=0) > 1:
                 position = block.positions[block.genotypes.max(axis=1).argmax()] + 1
                 raise CoalfitError(
@@ -117,8 +118,7 @@ class _Scanner:
     tally: Counter[str]
     ancestral: str | None
 
-    def batches(self, rows: int, all_sites: bool) -> Iterator[tuple[Batch, int, bool]]:
-        """Each batch, the position up to which it covers, and whether its contig ends there."""
+    def batches(self, rows: int, all_sites: bool) -> Iterator[Stretch]:
         contig, positions, calls, runs, ancestors = batch = Batch("", [], [], {}, [])
         number = previous = reach = invariant = 0
         polarise = self.ancestral is not None

@@ -56,6 +56,8 @@ def from_genomes(variants: Variants, statistic: Sfs) -> Summary:
     usable = variable & (sites.polarised | bool(statistic.folded))
     complete = sites.called >= design.haplotypes[:, None]
     groups, coverage = [], Coverage(variants, sites.tally, sites.copies, sites.called)
+    if statistic.monomorphic and not all_sites:
+        coverage.require_measurable()
     for own in groups_of(len(design.samples), statistic.pairwise):
         sizes = design.haplotypes[own, None]
         enough = np.logical_and.reduce(complete[own])

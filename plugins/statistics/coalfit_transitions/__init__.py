@@ -98,12 +98,12 @@ class Psmcfa:
     def read(self, sources: Sequence[str], selection: Selection) -> Summary:
         from coalfit_transitions.psmcfa import read_psmcfa
 
-        if selection != Selection():
+        if selection != Selection(all_contigs=selection.all_contigs):
             raise CoalfitError(
                 f"{sources[0]} is already cut into bins of one diploid. Leave out the flags that "
                 "select samples and positions, or start from the VCF."
             )
-        return read_psmcfa(sources)
+        return read_psmcfa(sources, selection)
 
 
 @hookimpl

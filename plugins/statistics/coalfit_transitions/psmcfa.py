@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalfit.data import Design, Summary
+from coalfit.data.chromosomes import LeftOut
 from coalfit.data.text import read_lines
 from coalfit.errors import CoalfitError
-from coalfit.flags import UNNAMED, Sample
+from coalfit.flags import UNNAMED, Sample, Selection
 from coalfit_transitions.genome import Genome
 
 STATISTIC = "heterozygous bins"
@@ -18,7 +19,7 @@ USUAL_BIN = 100
 _SAME, _DIFFERENT, _UNKNOWN = b"TKN"
 
 
-def read_psmcfa(paths: Sequence[str]) -> Summary:
+def read_psmcfa(paths: Sequence[str], selection: Selection) -> Summary:
     """The values are the letters' codes, contig after contig."""
     contigs: list[str] = []
     letters: list[list[str]] = []
@@ -36,13 +37,17 @@ def read_psmcfa(paths: Sequence[str]) -> Summary:
                 )
             elif line:
                 letters[-1].append(line.upper())
-    joined = ["".join(lines) for lines in letters]
+    left_out = LeftOut(selection, contigs)
+    kept = [index for index, contig in enumerate(contigs) if not left_out.drops(contig)]
+    if contigs and not kept:
+        raise left_out.nothing_else(paths[0])
+    contigs, joined = [contigs[i] for i in kept], ["".join(letters[i]) for i in kept]
     values = np.frombuffer("".join(joined).encode(), np.uint8)
     if (values == _UNKNOWN).all():
         raise CoalfitError(f"{paths[0]} has no called bin. Check the depth limits that made it.")
     settings = {"files": list(paths), "contigs": contigs, "bins": list(map(len, joined))}
     design = Design([Sample(UNNAMED, 2)], ())
-    return Summary(STATISTIC, values, {"bin": range(len(values))}, settings, design)
+    return Summary(STATISTIC, values, {"bin": range(len(values))}, settings, design, left_out.tally)
 
 
 def genome_of(summary: Summary, bin_size: int | None) -> Genome:
@@ -72,5 +77,6 @@ def genome_of(summary: Summary, bin_size: int | None) -> Genome:
             "bases taken to be in a bin (--bin-size)": size,
             "called bins": int((letters != _UNKNOWN).sum()),
             "heterozygous bins": len(positions),
+            **summary.tally,
         },
     )

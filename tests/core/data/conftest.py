@@ -11,5 +11,5 @@ SPLIT = graph("""demes:
 
 @pytest.fixture(scope="session")
 def rad():
-    """1,200 loci of 100 bases, of which a quarter are invariant."""
+    """1,200 loci of 100 bases, of which a tenth are invariant."""
     return rad_cases.simulate(SPLIT, {"A": 12, "B": 12}, 1200, 100, 1e-8, seed=1)

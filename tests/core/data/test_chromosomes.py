@@ -67,3 +67,11 @@ def test_in_any_format_data_of_nothing_else_are_refused(tmp_path, name, text):
     with pytest.raises(CoalfitError, match=r"only chrZ.*--all-contigs"):
         coalfit.stat("sfs", path, assume_callable=True)
     assert coalfit.stat("sfs", path, assume_callable=True, all_contigs=True).values[1] == 1
+
+
+def test_psmcfa_loses_them_too(tmp_path):
+    path = write(tmp_path / "a.psmcfa", ">chr1\nTTKT\n>chrX\nKK\n")
+    data = coalfit.load_data(path)
+    assert (data.settings["contigs"], len(data.values)) == (["chr1"], 4)
+    assert "left out: chrX" in next(iter(data.tally))
+    assert len(coalfit.load_data(path, all_contigs=True).values) == 6

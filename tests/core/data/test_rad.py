@@ -104,7 +104,7 @@ def test_a_wrong_statement_of_the_loci_is_refused(rad, tmp_path, name):
     variable = len(np.unique(rad_cases.listed(rad).locus))
     for loci, length, message in (
         (500, 100, "has variable sites in"),
-        (variable, 100, "just the number of loci with a variable site"),
+        (variable + 5, 100, "or more that do not"),
         (1200, 30, "do not fall into separate loci"),
     ):
         with pytest.raises(CoalfitError, match=message):

@@ -85,6 +85,17 @@ def test_an_assemblers_header_shows_thinning_where_no_length_does(rad, tmp_path)
         assert any("looks thinned" in warning for warning in warnings) == thinned
 
 
+def test_loci_that_lack_the_invariant_ones_are_refused(rad, tmp_path):
+    varies = np.isin(np.arange(rad.loci), rad.locus)
+    rows = (f"1\t{start}\t{start + 100}\n" for start in 30_000 * np.flatnonzero(varies))
+    bed = write(tmp_path / "x.bed", "".join(rows))
+    with pytest.raises(CoalfitError, match="Only 0 loci"):
+        stat("fdss", write_vcf(rad, tmp_path / "x.vcf", 30_000), loci=bed)
+    kept = rad._replace(present=rad.present & varies[:, None])
+    with pytest.raises(CoalfitError, match="Only 0 loci"):
+        stat("sfs", rad_cases.write_loci(kept, tmp_path / "x.loci"))
+
+
 def test_short_loci_are_not_followed_as_a_genome(rad, tmp_path):
     with pytest.raises(CoalfitError, match="1,200 short separate loci"):
         coalfit.infer("smc", rad_cases.write_loci(rad, tmp_path / "x.loci"), mutation_rate=1e-8)
@@ -117,6 +128,13 @@ def test_a_spectrum_without_its_singletons_still_gives_the_size(tmp_path):
     path = write_vcf(data, tmp_path / "x.vcf", 30_000)
     result = coalfit.infer("sfs", path, ignore_singletons=True, quiet=True, jobs=1, **options)
     assert result.parameters["N"].estimate == pytest.approx(25_000, rel=0.08)
+
+
+def test_but_not_if_the_filter_also_hides_the_poorly_called_loci(rad, tmp_path):
+    """The length would come out over a tenth too large."""
+    data = commoner_than(rad_cases.lose_loci(rad, 0.7, 1), copies=1)
+    with pytest.raises(CoalfitError, match="cannot be told"):
+        stat("sfs", write_vcf(data, tmp_path / "x.vcf", 30_000), sequence_length=120_000)
 
 
 def test_inbred_lines_are_not_taken_for_filtered_data(rad, tmp_path):

@@ -216,7 +216,8 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         tracemalloc.stop()
         return most
 
-    assert peak(250_000) < 1.2 * peak(50_000)
+    peak(100)  # The first pass imports modules.
+    assert peak(200_000) < 1.1 * peak(70_000)
 
 
 @pytest.mark.parametrize("name", ["x.vcf", "x.vcf.gz", "x.bcf", "x.trees"])
