@@ -15,6 +15,11 @@ from coalfit_joint.composite import Composite, weighted_sum
 from coalfit_joint.trend_curve import TrendCurve
 from coalfit_joint.weighing import Weighed
 
+_WELL_INFORMED = 100
+"""Curvature is measured only where the data outweigh a prior this many times the usual. Where they
+hold a few dozen coalescences, a measured one is mostly noise, and least where the curve misses
+them most, so the expected one serves better."""
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class FreeFit:
@@ -41,7 +46,7 @@ def fit_curve(composite: Composite, smoothing: float | None, run: Run) -> FreeFi
     rough = climb(guessed, explore(guessed, shape, x, 1).adapted(), ROUGH, exploring=True)
 
     next(stages)
-    reference = reference_prior(edges, 1, len(composite.nuisances))
+    reference = _WELL_INFORMED * reference_prior(edges, 1, len(composite.nuisances))
     weighed = {
         name: Weighed.at(terms[name], part.costly, part.weight, rough, reference)
         for name, part in parts.items()

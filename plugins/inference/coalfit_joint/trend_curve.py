@@ -17,7 +17,7 @@ from coalfit.curves.free_curve import FreeCurve, Spread
 
 _BUMP_WIDTH = 0.5
 """In e-folds of time."""
-_WALK = Spread(usual=0.2, most_overall=1.5, most_local=6.0, reach=0.6)
+_WALK = Spread(usual=0.1, most_overall=1.5, most_local=6.0, reach=0.6)
 _TREND = Spread(usual=1.0, most_overall=6.0, most_local=10.0, reach=1.2)
 """Of the slope, in e-folds of size for each e-fold of time."""
 _ROUNDS = 30

@@ -86,7 +86,9 @@ def validate(truth: Source | Model, /, **options: Any) -> Result:
         replicates = range(plan.options.replicates)
         return present(seeded, list(resumable_map(run, work, replicates, "Simulating and fitting")))
 
-    model = open_model(truth, options)
+    models = [
+        attrs.evolve(open_model(truth, options), name="the truth"),
+        *open_models({**options, "set": ()}),
+    ]
     settings = {"command": "validate", **settings_of(plan.options), "design": plan.design.to_dict()}
-    settings |= {"truth": {"source": model.source, "fingerprint": model.fingerprint, **model.rates}}
-    return run_analysis(study, settings, open_models({**options, "set": ()}), run, options)
+    return run_analysis(study, settings, models, run, options)

@@ -11,7 +11,7 @@ import numpy as np
 from coalfit.data import Design, Variants
 from coalfit.data.convert import level_name
 from coalfit.errors import CoalfitError, listing
-from coalfit.flags import DesignOptions, Output, Rates, Sample, Samples
+from coalfit.flags import UNNAMED, DesignOptions, Output, Rates, Sample, Samples
 from coalfit.model import Draw, Model
 from coalfit.model.model import RATE_NAMES
 from coalfit.options import settings_of, take
@@ -68,6 +68,8 @@ class Plan:
     values: Mapping[str, float]
     """Of the parameters that methods may estimate."""
     design: Design
+    seen: Design
+    """The same, with the populations named as methods see them."""
     simulator: Simulator
     level: type
     entrants: Sequence[Entrant]
@@ -114,8 +116,9 @@ def make_plan(source: Source | Model, options: Mapping[str, Any], run: Run) -> P
         values = {name: values[name] for name in RATE_NAMES if name in values} | true_values
     rates = true_rates(truth)
     models = [candidate.with_default_rates(rates) for candidate in given or [own]]
+    seen = _as_seen(design, given)
     inner = attrs.evolve(run, rates=rates, simulator_spec=None)
-    entrants = [_entrant(spec, models, bool(given), design, level, inner) for spec in chosen.method]
+    entrants = [_entrant(spec, models, bool(given), seen, level, inner) for spec in chosen.method]
     for spec, _, own_level, fitted in entrants:
         data = "unphased genotypes" if chosen.unphased else "phased genotypes"
         data = data if own_level is Variants else f"the true {level_name(own_level)}"
@@ -128,6 +131,7 @@ def make_plan(source: Source | Model, options: Mapping[str, Any], run: Run) -> P
         truth=truth,
         values=values,
         design=design,
+        seen=seen,
         simulator=simulator,
         level=level,
         entrants=entrants,
@@ -181,6 +185,14 @@ def _by_deme(design: Design, truth: Draw) -> Design:
         raise CoalfitError("validate takes each population from one deme of its own.")
     samples = (Sample(place.deme, place.haplotypes, place.age or None) for place in places)
     return attrs.evolve(design, samples=Samples(samples))
+
+
+def _as_seen(design: Design, models: Sequence[Model]) -> Design:
+    """A lone population has no name if the models call it something else."""
+    first, *others = design.samples
+    if others or all(first.population in model.typical.graph for model in models):
+        return design
+    return attrs.evolve(design, samples=Samples([attrs.evolve(first, population=UNNAMED)]))
 
 
 def _entrant(

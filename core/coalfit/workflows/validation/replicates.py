@@ -15,6 +15,7 @@ from coalfit.curves.scoring import sizes_at
 from coalfit.data import Block, Data, Genealogies, Variants
 from coalfit.data.convert import convert
 from coalfit.errors import CoalfitError
+from coalfit.flags import UNNAMED
 from coalfit.report import Result
 from coalfit.report.writing import result_files
 from coalfit.run import Run
@@ -29,6 +30,8 @@ def run_replicate(plan: Plan, run: Run, number: int) -> list[Answer]:
     seed = run.seed_for("data", number)
     simulated = next(plan.simulator.simulate([plan.truth], plan.design, plan.level, seed))
     variants = convert(simulated, (Variants,))
+    if plan.seen != plan.design:
+        variants = attrs.evolve(variants, populations={UNNAMED: variants.individuals})
     if plan.options.unphased:
         variants = attrs.evolve(variants, source=_Unphased(variants.source))
     # Several replicates share out the workers, and a lone one has them all.
@@ -79,7 +82,7 @@ def _sizes(plan: Plan, result: Result) -> dict[str, dict[str, list]]:
     if curves := {name: curves[name] for name in populations if name in curves}:
         found["curve"] = {k: sizes_at(own, plan.grid.times).tolist() for k, own in curves.items()}
     if result.history and (result.best_model or not curves):
-        sizes = sizes_of(result.history, plan.design, plan.grid.edges)[0]
+        sizes = sizes_of(result.history, plan.seen, plan.grid.edges)[0]
         banded = np.stack([sizes, sizes * np.nan, sizes * np.nan], axis=1)
         found["model"] = dict(zip(populations, banded.tolist(), strict=True))
     return found
