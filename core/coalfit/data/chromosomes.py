@@ -6,7 +6,7 @@ Their copies, sizes and mutation rates are not those of the autosomes, which eve
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from coalfit.errors import CoalfitError, listing
 from coalfit.flags import Selection
@@ -54,19 +54,15 @@ class LeftOut:
 
     @property
     def tally(self) -> dict[str, int]:
-        return left_out_tally(self.names)
+        """The entry that tells the user, if there is anything to tell."""
+        what = f"sex chromosomes and organelles left out: {listing(self.names, 6)}"
+        return {f"{what}. --all-contigs keeps them": len(self.names)} if self.names else {}
 
     def nothing_else(self, source: str) -> CoalfitError:
         return CoalfitError(
             f"{source} holds only {listing(self.names, 6)}, and sex chromosomes and organelles are "
             "left out by default. Give --all-contigs to analyse them, or if they are autosomes."
         )
-
-
-def left_out_tally(names: Collection[str]) -> dict[str, int]:
-    """The entry that tells the user, if there is anything to tell."""
-    what = f"sex chromosomes and organelles left out: {listing(names, 6)}. --all-contigs keeps them"
-    return {what: len(names)} if names else {}
 
 
 def _stem(name: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from coalfit.data import Genealogies, Region, intervals
 from coalfit.data.bed import contig_key, parse_regions, read_exclusions, read_mask
+from coalfit.data.chromosomes import LeftOut
 from coalfit.data.from_trees import TreeSource
 from coalfit.data.rate_maps import RateMap, map_of, read_rate_map
 from coalfit.data.tree_spans import with_trees
@@ -30,7 +31,9 @@ class Extent(NamedTuple):
     """How many selected bases have no tree."""
 
 
-def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]:
+def find_extents(
+    genealogies: Genealogies, map_path: str | None, all_contigs: bool = False
+) -> list[Extent]:
     """One for each locus of each region, in order."""
     selection, lengths = genealogies.selection, TreeSource(genealogies).contig_lengths
     if len(lengths) < sum(len(region.breaks) + 1 for region in genealogies.regions):
@@ -53,6 +56,7 @@ def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]
             f"--loci {wanted:,}: the tree sequences hold {len(lengths):,}. Ask for that many or "
             "fewer."
         )
+    left_out = () if all_contigs else left_out_of(genealogies).names
     maps = read_rate_map(map_path) if map_path else {}
     nowhere, extents = intervals.interval(0, 0), []
     loci = [
@@ -67,7 +71,7 @@ def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]
         kept = intervals.interval(0, length)
         if selection.locus_length and len(covered):
             kept = intervals.interval(0, min(length, covered[0, 0] + selection.locus_length))
-        kept = kept if index < wanted else nowhere
+        kept = kept if index < wanted and contig.partition(":")[0] not in left_out else nowhere
         for mask in masks.values():
             kept = intervals.intersect(kept, mask.get(key, nowhere))
         if key in excluded:
@@ -79,9 +83,18 @@ def find_extents(genealogies: Genealogies, map_path: str | None) -> list[Extent]
     return extents
 
 
+def left_out_of(genealogies: Genealogies) -> LeftOut:
+    """The sex chromosomes and organelles that no fit uses."""
+    source = TreeSource(genealogies)
+    left_out = LeftOut(genealogies.selection, source.contig_lengths)
+    if sum(map(left_out.drops, source.contig_lengths)) == len(source.contig_lengths):
+        raise left_out.nothing_else(source.name.capitalize())
+    return left_out
+
+
 def selected_extents(genealogies: Genealogies) -> list[Extent]:
-    """`find_extents` with no map, refusing a selection that leaves nothing."""
-    extents = find_extents(genealogies, None)
+    """`find_extents` of all contigs, for tracks and files, refusing a selection of nothing."""
+    extents = find_extents(genealogies, None, all_contigs=True)
     if not any(len(extent.kept) for extent in extents):
         raise CoalfitError(
             "No position with a genealogy is left. Check --callable, --exclude and --region."

@@ -86,9 +86,9 @@ class Groups:
         self.by_sites[0] = self.loci - self.found
         if not self.trusted and (least := expected_if_lacking(self.by_sites)):
             raise CoalfitError(
-                f"{claim} {self.found:,} loci of {self.name} vary, and their numbers of sites imply "
-                f"{least:,} or more that do not. Add the invariant loci, from the assembler's log, "
-                "or every size comes out too large."
+                f"{claim} {self.found:,} loci of {self.name} vary, and their numbers of sites "
+                f"imply {least:,} or more that do not. Add the invariant loci, from the "
+                "assembler's log, or every size comes out too large."
             )
 
 

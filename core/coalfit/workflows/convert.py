@@ -44,6 +44,8 @@ def convert(data: Source | Sequence[Source] | Data, **options: Any) -> Conversio
     if not getattr(writer, "keeps_selection", False):
         raise CoalfitError(f"Cannot write {path} here. End its name with {_ENDINGS}.")
     opened = levels.convert(open_data(data, take(Selection, options)), (writer.writes,))
+    # Only fits leave out sex chromosomes and organelles.
+    opened = attrs.evolve(opened, selection=attrs.evolve(opened.selection, all_contigs=True))
     sources = {Path(source).resolve() for source in sources_of(data)}
     with staged(path, replace=run.execution.force) as temporary:
         writer.write(opened, temporary)

@@ -11,6 +11,7 @@ import numpy as np
 
 from coalfit.data import Data, Genealogies, Region
 from coalfit.data.convert import level_name
+from coalfit.data.extents import left_out_of
 from coalfit.data.genealogies import CLOCKS, own_metadata
 from coalfit.errors import CoalfitError
 from coalfit.model import Model
@@ -41,6 +42,7 @@ def observe(options: Mssmc, data: Data, models: Sequence[Model], run: Run) -> Li
         data = attrs.evolve(data, regions=_grouped(data.regions))
     _require_distinct(data.regions)
     sequence = read_genealogies(data, options.recombination_map)
+    sequence = attrs.evolve(sequence, tally={**sequence.tally, **left_out_of(data).tally})
     run.note_tally(sequence.tally)
     likelihood = Likelihood.of(sequence, options.likelihood)
     needed, what = (TOPOLOGY, "topology") if "topology" in likelihood.name else (TREE, "tree")

@@ -214,4 +214,6 @@ def _counted(
         time = max(occupancy @ edges / occupancy.sum(), edges[1] / 2)
         starts[name] = 2 / (lineages * (lineages - 1) * time), moves / occupancy.sum() / time
     ages = {s.population: s.age or 0.0 for s in summary.design.samples if s.population in evidence}
-    return Observation(evidence=evidence, ages=ages, starts=starts, known=known)
+    return Observation(
+        evidence=evidence, ages=ages, starts=starts, known=known, tally=summary.tally
+    )

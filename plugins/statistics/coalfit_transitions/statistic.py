@@ -85,6 +85,8 @@ def summarise(statistic: Transitions, data: Any) -> Summary:
     if isinstance(data, Genealogies):
         from scipy.sparse import csr_array
 
+        from coalfit.data.extents import left_out_of
+
         lineages = Lineages.of(data, statistic)
         counts = lineages.count_moves(edges)
         facts = {
@@ -95,7 +97,8 @@ def summarise(statistic: Transitions, data: Any) -> Summary:
         whole = summary(
             list(lineages.sets), counts.sum(axis=0), settings_of(statistic) | facts, lineages.design
         )
-        return attrs.evolve(whole, blocks=csr_array(counts.reshape(len(counts), -1)))
+        blocks = csr_array(counts.reshape(len(counts), -1))
+        return attrs.evolve(whole, blocks=blocks, tally=left_out_of(data).tally)
     if isinstance(data, Loci):
         data = data.with_holes()
         layout = sequence_layout(data.design, statistic.bin_size or 1)

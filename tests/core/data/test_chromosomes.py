@@ -1,5 +1,6 @@
 """Sex chromosomes and organelles are left out, by name."""
 
+import msprime
 import pytest
 
 import coalfit
@@ -75,3 +76,19 @@ def test_psmcfa_loses_them_too(tmp_path):
     assert (data.settings["contigs"], len(data.values)) == (["chr1"], 4)
     assert "left out: chrX" in next(iter(data.tally))
     assert len(coalfit.load_data(path, all_contigs=True).values) == 6
+
+
+def test_so_do_genealogies_but_not_in_a_conversion(tmp_path):
+    for seed, name in enumerate(("chr1", "chrX"), start=1):
+        ts = msprime.sim_ancestry(
+            2, sequence_length=1e5, recombination_rate=1e-8, population_size=1e4, random_seed=seed
+        )
+        ts.dump(tmp_path / f"{name}.trees")
+    one, both = tmp_path / "chr1.trees", sorted(tmp_path.iterdir())
+    for name in ("transitions", "waiting-distances"):
+        alone, together = (coalfit.stat(name, data, quiet=True) for data in (one, both))
+        assert together.values.tolist() == alone.values.tolist()
+    assert "left out: chrX" in next(iter(coalfit.stat("transitions", both, quiet=True).tally))
+    with pytest.raises(CoalfitError, match="only chrX"):
+        coalfit.stat("transitions", both[1])
+    assert len(coalfit.convert(both, output=tmp_path / "out" / "a.trees").paths) == 2
