@@ -81,7 +81,9 @@ def drop_out(data: Genotypes, recognised: int, acts: bool = True) -> Genotypes:
 
     An individual with one such haplotype is called homozygous for the other.
     """
-    inside = data.position < recognised
+    # The simulator lists a locus's sites branch by branch, so the first are no random ones.
+    order = np.lexsort((np.random.default_rng(0).random(len(data.locus)), data.locus))
+    data, inside = data._replace(alleles=data.alleles[order]), data.position < recognised
     hidden = np.zeros((data.loci, *data.alleles.shape[1:]), dtype=bool)
     if acts:
         np.logical_or.at(hidden, data.locus[inside], data.alleles[inside] > 0)
