@@ -1,7 +1,6 @@
 """How well `coalfit infer joint` recovers a history from 20 unphased diploids of 100 Mb.
 
-gain    its error and its band beside those of infer smc, on the zigzag and a recent expansion
-others  its error and its band on histories with little recent change
+gain    its error and its band beside those of infer smc, on the zigzag and on recent expansions
 model   the coverage of a growth model's intervals and of the band, on 40 data sets of 10 Mb
 """
 
@@ -75,9 +74,9 @@ def cells(own: np.ndarray) -> list[str]:
 
 def gain(work: Path) -> None:
     rows, ratios = [], []
-    for scenario in joint_cases.SCENARIOS[:2]:
+    for scenario, seeds in zip(joint_cases.SCENARIOS, (SEEDS, SEEDS, SEEDS[:4]), strict=True):
         alone, joint = (
-            scores(scenario, fits_of(scenario, method, SEEDS, work)) for method in ("smc", "joint")
+            scores(scenario, fits_of(scenario, method, seeds, work)) for method in ("smc", "joint")
         )
         rows += [[scenario, "smc", *cells(alone)], [scenario, "joint", *cells(joint)]]
         for column, span in ((0, "100 to 2,000"), (3, "to 100,000")):
@@ -88,14 +87,6 @@ def gain(work: Path) -> None:
             ratios.append([scenario, span, f"{ratio:.2f} ± {error:.2f}", each])
     common.print_table(["Scenario", "Method", *HEADER, "CPU s", "Warnings"], rows)
     common.print_table(["Scenario", "Generations", "Ratio of mean errors", "By seed"], ratios)
-
-
-def others(work: Path) -> None:
-    rows = (
-        [scenario, *cells(scores(scenario, fits_of(scenario, "joint", SEEDS[:1], work)))]
-        for scenario in joint_cases.SCENARIOS[2:]
-    )
-    common.print_table(["Scenario", *HEADER, "CPU s", "Warnings"], rows)
 
 
 def model(work: Path) -> None:
@@ -115,4 +106,4 @@ def model(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    smc_cases.run_part(__doc__, gain, others, model)
+    smc_cases.run_part(__doc__, gain, model)

@@ -9,14 +9,14 @@ import numpy as np
 import coalfit
 import smc_cases
 
-SCENARIOS = ("zigzag", "recent-expansion", "constant", "bottleneck", "decline")
+SCENARIOS = ("zigzag", "recent-expansion", "hundredfold-expansion")
 CONTIG = 5_000_000
 
 
 def history(scenario: str) -> demes.Graph:
     if scenario == "zigzag":
         return coalfit.load_model("stdpopsim:HomSap/Zigzag_1S14").typical.graph
-    return smc_cases.history(scenario)
+    return smc_cases.history("recent-expansion", 10 if scenario == "recent-expansion" else 100)
 
 
 def genomes(scenario: str, seed: int, work: Path, megabases: int = 100, diploids: int = 20) -> Path:

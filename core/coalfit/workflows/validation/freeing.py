@@ -22,7 +22,7 @@ _TIME_KEYS = ("start_time", "end_time", "time")
 
 def freed(name: str, draw: Draw, ages: Collection[float]) -> tuple[Model, dict[str, float]]:
     """The model and its true values. Times at which samples lived stay fixed."""
-    document, free = draw.graph.asdict(), _Parameters()
+    document, free = dict(draw.graph.asdict()), _Parameters()
     _free_times(document, {0, *ages}, free)
     _free_sizes(document, free)
     _free_gene_flow(document, free)

@@ -145,7 +145,7 @@ def true_rates(truth: Draw) -> Rates:
     return Rates(
         mutation_rate=repr(truth.mutation_rate),
         recombination_rate=repr(truth.recombination_rate),
-        generation_time=truth.generation_time and repr(truth.generation_time),
+        generation_time=repr(truth.generation_time) if truth.generation_time else None,
     )
 
 

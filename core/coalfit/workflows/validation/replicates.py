@@ -35,13 +35,14 @@ def run_replicate(plan: Plan, run: Run, number: int) -> list[Answer]:
     if plan.options.unphased:
         variants = attrs.evolve(variants, source=_Unphased(variants.source))
     # Several replicates share out the workers, and a lone one has them all.
-    workers = {"jobs": 1, "scheduler": None} if plan.options.replicates > 1 else {}
-    answers = []
+    alone = attrs.evolve(run.execution, jobs=1, scheduler=None)
+    execution = alone if plan.options.replicates > 1 else run.execution
+    answers: list[Answer] = []
     for entrant in plan.entrants:
         own_seed = int(run.seed_for("method", entrant.spec, number).generate_state(1)[0])
         with tempfile.TemporaryDirectory() as folder:
             own = Run(
-                execution=attrs.evolve(run.execution, seed=own_seed, quiet=True, **workers),
+                execution=attrs.evolve(execution, seed=own_seed, quiet=True),
                 rates=true_rates(plan.truth),
                 registry=run.registry,
                 directory=Path(folder),
