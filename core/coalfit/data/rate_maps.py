@@ -62,8 +62,11 @@ class RateMap(NamedTuple):
         return np.interp(positions, self.edges, through)
 
 
-def read_rate_map(path: str) -> dict[str, RateMap]:
-    """The map of each contig under its `contig_key`, or the only one under `ANY_CONTIG`."""
+def read_rate_map(path: str, relative: bool = False) -> dict[str, RateMap]:
+    """The map of each contig under its `contig_key`, or the only one under `ANY_CONTIG`.
+
+    The rates of a `relative` map may be in any units.
+    """
     columns, rows = _find_layout(path)
     wanted = [name for name in columns if name != "contig"]
     flat: dict[str, array.array] = defaultdict(lambda: array.array("d"))
@@ -88,7 +91,7 @@ def read_rate_map(path: str) -> dict[str, RateMap]:
             maps[key] = own
     if not maps:
         raise CoalfitError(f"{path} gives no stretch a rate. {_LAYOUTS}")
-    if (mean := max(own.mean_rate for own in maps.values())) > MOST_MEAN_RATE:
+    if (mean := max(own.mean_rate for own in maps.values())) > MOST_MEAN_RATE and not relative:
         raise CoalfitError(
             f"{path} has a mean rate of {mean:.3g} per base and generation, which no genome has. "
             "If its rates are in cM/Mb, multiply them by 1e-8, or head their column cM/Mb."
@@ -120,7 +123,7 @@ def _find_layout(path: str) -> tuple[dict[str, int], Iterator[tuple[int, list[st
             return columns, data
         if _is_remark(fields):
             continue
-        whole = [bool(re.fullmatch(r"\d+(\.0)?|\d(\.\d+)?e\+\d+", field)) for field in fields]
+        whole = [bool(re.fullmatch(r"\d+(\.0+)?|\d(\.\d+)?[eE]\+?\d+", field)) for field in fields]
         data = itertools.chain([(number, fields)], data)
         if len(fields) == 4 and whole[1] and whole[2] and float(fields[1]) < float(fields[2]):
             return {"contig": 0, "start": 1, "end": 2, "rate": 3}, data

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from coalfit.errors import CoalfitError
 
-VERSIONS = {"summary": 1, "table": 1, "result": 1, "job": 1, "pipeline": 1, "trees": 1}
+VERSIONS = {"summary": 1, "table": 1, "result": 1, "job": 1, "pipeline": 1, "trees": 1, "chains": 1}
 
 
 def format_tag(kind: str) -> str:

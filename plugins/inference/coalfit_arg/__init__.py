@@ -52,6 +52,9 @@ class ArgThreading:
     burn_in: int | None = option(
         None, "Sweeps to discard (default: a quarter).", integer(0), metavar="N"
     )
+    continue_from: str | None = option(
+        None, "Go on from the last ARGs of this run on the same data and prior.", metavar="DIR"
+    )
     samples: int | None = option(
         None, "ARGs to keep, from all chains (default: 100).", integer(1, 100_000), metavar="N"
     )

@@ -15,6 +15,7 @@ from coalfit_arg.findings import Findings
 from coalfit_arg.preparation import Problem, prepare
 from coalfit_arg.presentation import ArgResult, present
 from coalfit_arg.sampling import Plan, Walk, sample_args
+from coalfit_arg.states import load_last_states
 from coalfit_arg.tree_sequences import Samples
 
 if TYPE_CHECKING:
@@ -42,12 +43,16 @@ def _plan(options: ArgThreading, problem: Problem) -> Plan:
 def analyse(options: ArgThreading, data: Data, models: Sequence[Model], run: Run) -> ArgResult:
     problem = prepare(options, data, models, run)
     plan = _plan(options, problem)
-    walks = sample_args(problem, plan, run)
+    earlier = options.continue_from
+    walks = sample_args(
+        problem, plan, run, load_last_states(problem, plan.chains, earlier) if earlier else ()
+    )
     findings = Findings(
         problem=problem,
         plan=plan,
         genealogies=Genealogies(tuple(posterior_regions(problem, walks, run))),
         convergence=Convergence.of(problem.chunks, walks, plan.burn_in),
+        last_states=[walk.states[-1] for own in walks for walk in own],
         failures=sum(walk.failures for own in walks for walk in own),
     )
     return present(findings, run)

@@ -75,7 +75,10 @@ def cut_chunks(
     through = 4 * size * recombination.morgans(edges)
     scaled = np.interp(contig.callable, edges, through)
     longest = LONGEST * min(1, _HAPLOTYPES_AT_FULL_LENGTH / contig.alleles.shape[1])
-    breaks = np.flatnonzero(scaled[1:, 0] - scaled[:-1, 1] > LONGEST_GAP) + 1
+    regions = np.searchsorted(contig.region_starts, contig.callable[:, 0], side="right")
+    breaks = (
+        np.flatnonzero((scaled[1:, 0] - scaled[:-1, 1] > LONGEST_GAP) | (np.diff(regions) > 0)) + 1
+    )
     for first, last in itertools.pairwise([0, *breaks, len(scaled)]):
         start, stop = contig.callable[first, 0], contig.callable[last - 1, 1]
         low, high = scaled[first, 0], scaled[last - 1, 1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -13,10 +13,13 @@ from coalfit.errors import listing
 from coalfit_arg.convergence import MOST_UNMIXED_SHARE, Convergence
 from coalfit_arg.preparation import Problem
 from coalfit_arg.sampling import Plan
+from coalfit_arg.states import State
 
 MOST_MISFIT_SHARE = 0.05
 MOST_DIVERSITY_RATIO = 2.0
 MOST_SHARE_AT_THE_TOP = 0.02
+MOST_EXCESS_OF_RECOMBINATIONS = 1.1
+_FEW_RECOMBINATIONS = 10
 _LEAST_DIFFERENCES = 100
 
 
@@ -26,6 +29,7 @@ class Findings:
     plan: Plan
     genealogies: Genealogies
     convergence: Convergence
+    last_states: Sequence[State]
     failures: int
 
     @functools.cached_property
@@ -50,6 +54,18 @@ class Findings:
         """Of the bases, those whose root lies in the grid's last cell."""
         return float(self._last_sample[1])
 
+    @property
+    def excess_of_recombinations(self) -> float:
+        """Their number over the Morgans of all branches. It is under 1, as some change nothing."""
+        count, length = (
+            self.convergence.traces[name][:, self.plan.burn_in + 1 :].mean()
+            for name in ("recombinations", "branch_length")
+        )
+        morgans = sum(
+            np.ptp(own.recombination.morgans(np.array(own.kept))) for own in self.problem.chunks
+        )
+        return float(count / (length * morgans + _FEW_RECOMBINATIONS))
+
     def cautions(self) -> Iterator[str]:
         convergence, problem = self.convergence, self.problem
         if not convergence.converged:
@@ -58,7 +74,8 @@ class Findings:
                 signs.append(f"the local TMRCA at {convergence.unmixed_share:.0%} of positions")
             yield (
                 f"The chains were too short: they have not mixed in {listing(signs)}. Intervals "
-                f"will be too narrow. Run again with --sweeps {3 * self.plan.sweeps} or more."
+                f"will be too narrow. Run again into a new folder, with --continue-from this one "
+                f"and --sweeps {3 * self.plan.sweeps} or more."
             )
         if problem.model:
             yield from self._prior_misfits()
@@ -72,6 +89,11 @@ class Findings:
             yield (
                 f"{self.misfit_share:.0%} of the variable sites fit their tree only with several "
                 "mutations. Check the recombination rate, the calls and their phase."
+            )
+        if (excess := self.excess_of_recombinations) > MOST_EXCESS_OF_RECOMBINATIONS:
+            yield (
+                f"The ARGs hold at least {excess:.1f} times the recombinations that the rate "
+                "allows on their branches. Check the recombination rate, the calls and their phase."
             )
         if self.failures:
             yield (

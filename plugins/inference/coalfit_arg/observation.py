@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalfit.data import Block, Variants, intervals
+from coalfit.data.bed import contig_key, parse_regions
 from coalfit.data.masking import callable_blocks, refuse_picked_loci, require_located_bases
 from coalfit.data.variants import MISSING
 from coalfit.errors import CoalfitError
@@ -37,6 +38,8 @@ class Contig(NamedTuple):
     name: str
     length: int
     callable: np.ndarray
+    region_starts: np.ndarray
+    """Where each separate range of `--region` begins."""
     positions: np.ndarray
     alleles: np.ndarray
     """int8 [site, haplotype]"""
@@ -132,7 +135,7 @@ def _read_contig(
         if (room := room - parts[-1][1].size) < 0:
             raise CoalfitError(
                 f"{variants.source.name} has over {MAX_CALLS:,} calls for these samples. Run one "
-                "--region at a time."
+                "contig at a time, with --region."
             )
     positions, alleles, unphased, ancestral = map(np.concatenate, zip(*parts, strict=True))
     missing, callable = alleles == MISSING, intervals.union(*masks)
@@ -159,6 +162,9 @@ def _read_contig(
         name=block.contig,
         length=max(variants.source.contig_lengths.get(block.contig, 0), int(callable[-1, 1])),
         callable=callable,
+        region_starts=parse_regions(variants.selection.region).get(
+            contig_key(block.contig), callable[:1]
+        )[:, 0],
         positions=merged(positions, gaps.positions),
         alleles=merged(alleles, gaps.missing * MISSING),
         unphased=merged(unphased, False),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,6 +33,8 @@ MOST_SCALED_RATE = 0.2
 """Of 4Nμ and of 4Nr, per base. Beyond it, bases often hold several mutations or recombinations."""
 _CHANCES_PER_SCALED_LENGTH = 1.25
 _STAY_BELOW = 0.45
+MOST_FST_WITHOUT_A_MODEL = 0.3
+_LEAST_DIFFERENCES = 20
 _RATES = ("mutation_rate", "recombination_rate")
 
 
@@ -61,9 +64,9 @@ def check_models(options: ArgThreading, models: Sequence[Model], run: Run) -> Dr
     model = models[0] if models else _constant_model().with_rates(run.rates)
     if model.prior.free:
         raise CoalfitError(
-            f"{model.source} leaves {listing(p.name for p in model.prior.free)} free, and arg "
-            "estimates no parameter. Give each a value, with --set for a model's, or use the "
-            "model.yaml that another method fitted."
+            "arg estimates no parameter, so it needs one value for "
+            f"{listing(p.name for p in model.prior.free)}. Give a number, with --set for a "
+            "model's, or use the model.yaml that another method fitted."
         )
     for rate, path in zip(_RATES, (options.mutation_map, options.recombination_map), strict=True):
         if rate not in model.rates and path is None:
@@ -74,6 +77,8 @@ def check_models(options: ArgThreading, models: Sequence[Model], run: Run) -> Dr
     history = model.typical
     if history.mutation_rate == 0:
         raise CoalfitError("The mutation rate is 0, so the data say nothing. Give --mutation-rate.")
+    if history.rate_variation and run.rates.rate_variation:
+        raise CoalfitError("arg takes local rates from --mutation-map. Leave out --rate-variation.")
     with model.blamed():
         require_species_tree(history.graph, "threading")
         for epoch in (epoch for deme in history.graph.demes for epoch in deme.epochs):
@@ -106,6 +111,7 @@ def prepare(options: ArgThreading, data: Data, models: Sequence[Model], run: Run
             contigs,
             path,
             getattr(history, rate) if getattr(run.rates, rate) or not path else None,
+            run,
             tally,
         )
         for rate, path in zip(
@@ -116,7 +122,7 @@ def prepare(options: ArgThreading, data: Data, models: Sequence[Model], run: Run
     exposure, morgans = (_over_callable(observation, maps) for maps in (mutation, recombination))
     bases = sum(np.diff(contig.callable).sum() for contig in contigs)
     ancestry = _ancestry(observation, history, model, exposure)
-    size = float(ancestry.pair_times().max()) / 2
+    size = ancestry.size
     for name, total in (("μ", exposure), ("r", morgans)):
         if (scaled := 4 * size * total / bases) > MOST_SCALED_RATE:
             raise CoalfitError(
@@ -148,18 +154,40 @@ def _over_callable(observation: Observation, maps: Sequence[RateMap]) -> float:
 def _ancestry(
     observation: Observation, history: Draw, model: Model | None, exposure: float
 ) -> Ancestry:
-    if model:
+    graph = history.graph
+    if model and (len(graph.demes) > 1 or len(observation.samples) == 1):
         with model.blamed():
-            return Ancestry.of(history.graph, history.place(Design(observation.samples, ())))
-    differences = observation.differences(np.arange(len(observation.leaf_individuals)))
-    if not differences:
-        raise CoalfitError(
-            f"No site of {observation.source} varies here, so the data give no population size. "
-            "Give a --model that states one."
-        )
-    graph = _one_deme(differences / (4 * exposure))
+            return Ancestry.of(graph, history.place(Design(observation.samples, ())))
+    if model is None:
+        graph = _one_deme(_differences_of_one_population(observation) / (4 * exposure))
     placements = [
         Placement(graph.demes[0].name, sample.age or 0.0, sample.haplotypes, index)
         for index, sample in enumerate(observation.samples)
     ]
     return Ancestry.of(graph, placements)
+
+
+def _differences_of_one_population(observation: Observation) -> float:
+    """Between two haplotypes. It refuses populations too far apart to pass for one."""
+    names = np.array([own.population for own in observation.individuals])
+    names = names[observation.leaf_individuals]
+    differences = observation.differences(np.arange(len(names)))
+    if not differences:
+        raise CoalfitError(
+            f"No site of {observation.source} varies here, so the data give no population size. "
+            "Give a --model that states one."
+        )
+    groups = [np.flatnonzero(names == name) for name in set(names.tolist())]
+    pairs = np.array([math.comb(len(own), 2) for own in groups])
+    across = math.comb(len(names), 2) - pairs.sum()
+    if across and pairs.any() and differences >= _LEAST_DIFFERENCES:
+        within = pairs @ [observation.differences(own) for own in groups]
+        between = (differences * math.comb(len(names), 2) - within) / across
+        if (fst := 1 - within / pairs.sum() / between) > MOST_FST_WITHOUT_A_MODEL:
+            raise CoalfitError(
+                f"The populations of {observation.source} are far apart (Fst {fst:.2f}), and the "
+                "default prior of one population would bias their times. Give a --model of their "
+                "species tree, or one with a single deme to pool them anyway, or choose one "
+                "population with --haplotypes."
+            )
+    return differences

@@ -20,6 +20,7 @@ from coalfit.run import Run
 from coalfit.run.outputs import Content, file_stem
 from coalfit_arg.convergence import LEAST_EFFECTIVE_SAMPLES, MOST_R_HAT
 from coalfit_arg.findings import Findings
+from coalfit_arg.states import LAST_STATES, save_last_states
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,14 +52,19 @@ def present(findings: Findings, run: Run) -> ArgResult:
         ),
         genealogies=genealogies,
         details=_details(findings),
-        overview=[_mixing_table(findings)],
+        overview=[survey.overview, _mixing_table(findings)],
         sections=[
             *survey.sections,
             _chains_section(findings),
             _prior_section(findings),
             _data_section(findings),
         ],
-        files={**dict(_sample_files(genealogies)), "traces.tsv": _traces(findings), **survey.files},
+        files={
+            **dict(_sample_files(genealogies)),
+            "traces.tsv": _traces(findings),
+            **survey.files,
+            LAST_STATES: functools.partial(save_last_states, problem, findings.last_states),
+        },
         warnings=[*findings.cautions(), *survey.warnings],
     )
 
@@ -88,8 +94,8 @@ def _summaries(findings: Findings) -> dict[str, dict[str, float | None]]:
     summaries = {}
     for name, mixing in findings.convergence.overall.items():
         draws = findings.convergence.traces[name][:, findings.plan.burn_in + 1 :]
-        figures = [draws.mean(), *np.quantile(draws, [0.025, 0.975]), *mixing[:2]]
-        keys = "estimate", "low", "high", "r_hat", "effective_samples"
+        figures = [draws.mean(), *mixing[:2]]
+        keys = "mean", "r_hat", "effective_samples"
         finite = (float(figure) if math.isfinite(figure) else None for figure in figures)
         summaries[name] = dict(zip(keys, finite, strict=True))
     return summaries
@@ -97,13 +103,13 @@ def _summaries(findings: Findings) -> dict[str, dict[str, float | None]]:
 
 def _mixing_table(findings: Findings) -> Grid:
     rows = [[_TITLES[name], *own.values()] for name, own in _summaries(findings).items()]
-    return Grid(["Quantity", "Mean", "2.5%", "97.5%", "R-hat", "Effective samples"], rows)
+    return Grid(["Traced on the grid", "Mean", "R-hat", "Effective samples"], rows)
 
 
 def _details(findings: Findings) -> dict[str, Any]:
     problem, convergence = findings.problem, findings.convergence
     return {
-        "posterior": _summaries(findings),
+        "traces": _summaries(findings),
         "chains": {
             **findings.plan._asdict(),
             "converged": convergence.converged,
@@ -158,7 +164,8 @@ def _prior_section(findings: Findings) -> Section:
     points, graph = problem.times.points, problem.ancestry.graph
     rates = (
         f"The mean rates are {problem.mutation_rate:.3g} for mutation and "
-        f"{problem.recombination_rate:.3g} for recombination, and are taken as known. The grid "
+        f"{problem.recombination_rate:.3g} for recombination, and are taken as known. The "
+        "recombination rate along the genome mostly repeats the one that was given. The grid "
         f"has {len(points)} points, up to {points[-1]:,.0f} generations."
     )
     if problem.model is None:

@@ -66,11 +66,17 @@ class Ancestry:
         epochs = np.searchsorted(self.starts, times, side="right") - 1
         return before[:, epochs] + self._within(epochs, times - self.starts[epochs])
 
-    def pair_times(self) -> np.ndarray:
-        """For each population, the mean time back to the common ancestor of two of its own."""
-        reach = self.starts[-1] + 20 / self.rates[:, -1].max()
-        times = np.unique(self.ages[:, None] + np.r_[0, np.geomspace(1e-7 * reach, reach, 2000)])
-        return np.trapezoid(np.exp(-self.hazards(times)), times) - self.ages
+    def pair_times(self, since: float = 0) -> np.ndarray:
+        """For each population, the mean wait of two lineages to meet, from its age or `since`."""
+        starts, reach = np.maximum(self.ages, since), self.starts[-1] + 20 / self.rates[:, -1].max()
+        times = np.unique(starts[:, None] + np.r_[0, np.geomspace(1e-7 * reach, reach, 2000)])
+        hazards = self.hazards(times) - self.hazards(starts).diagonal()[:, None]
+        return np.trapezoid(np.exp(-hazards.clip(0)), times) - (starts - times[0])
+
+    @property
+    def size(self) -> float:
+        """The constant diploid size with the longest such wait, which sets the pace of change."""
+        return max(float(self.pair_times(time).max()) for time in self.meetings) / 2
 
     def _within(self, epochs: np.ndarray, durations: np.ndarray) -> np.ndarray:
         return self.rates[:, epochs] * durations * exprel(self.growth[:, epochs] * durations)

@@ -8,36 +8,48 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalfit.data import intervals
-from coalfit.data.rate_maps import RateMap, map_of, read_rate_map
+from coalfit.data.rate_maps import ANY_CONTIG, RateMap, map_of, read_rate_map
 from coalfit.errors import CoalfitError
+from coalfit.run import Run
 from coalfit_arg.kernels.layout import KNOT
 from coalfit_arg.observation import Contig
 
 
 def local_rates(
-    contigs: Sequence[Contig], path: str | None, mean: float | None, tally: Counter[str]
+    contigs: Sequence[Contig], path: str | None, mean: float | None, run: Run, tally: Counter[str]
 ) -> list[RateMap]:
     """For each contig, a map with no gaps. Where the file is silent, the rate is its mean.
 
-    Means are over the callable bases. A `mean` that is given rescales the file's rates.
+    A `mean` that is given rescales the whole file, so that no choice of region changes a rate.
     """
     if path is None:
         return [RateMap(np.array([0, contig.length]), np.array([mean])) for contig in contigs]
-    read = read_rate_map(path)
-    maps = [map_of(read, contig.name, path) for contig in contigs]
-    covered, total = 0, 0.0
-    for contig, own in zip(contigs, maps, strict=True):
-        known = intervals.intersect(contig.callable, own.known.astype(np.int64))
-        covered += intervals.total_length(known)
-        total += np.diff(own.morgans(known)).sum()
-    bases = sum(intervals.total_length(contig.callable) for contig in contigs)
-    if covered < bases / 2 or not total:
+    read = read_rate_map(path, relative=mean is not None)
+    if ANY_CONTIG in read and len(contigs) > 1:
         raise CoalfitError(
-            f"{path} gives a rate above 0 to {covered * bool(total) / bases:.0%} of the callable "
-            "bases. Check that it is for this assembly, or keep to its range with --region."
+            f"{path} names no contig, and the data have {len(contigs):,}. Add a column of contigs, "
+            "or choose the one that it is for with --region."
+        )
+    own_mean = np.average(
+        [own.mean_rate for own in read.values()],
+        weights=[np.diff(own.known).sum() for own in read.values()],
+    )
+    if not own_mean:
+        raise CoalfitError(f"{path} gives every base a rate of 0. Check its columns.")
+    maps = [map_of(read, contig.name, path) for contig in contigs]
+    bases = sum(intervals.total_length(contig.callable) for contig in contigs)
+    covered = sum(
+        intervals.total_length(intervals.intersect(contig.callable, own.known.astype(np.int64)))
+        for contig, own in zip(contigs, maps, strict=True)
+    )
+    if covered < bases / 2:
+        raise CoalfitError(
+            f"{path} gives a rate to only {covered / bases:.0%} of the callable bases. Check that "
+            "it is for this assembly, or keep to its range with --region."
         )
     tally[f"callable bases given the mean rate of {path}, which lacks them"] = bases - covered
-    own_mean = total / covered
+    if mean is not None:
+        run.note(f"{path} has a mean rate of {own_mean:.3g}, which is rescaled to {mean:.3g}.")
     scale = 1 if mean is None else mean / own_mean
     return [
         RateMap(

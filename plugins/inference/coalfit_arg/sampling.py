@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +16,10 @@ from coalfit.run.checkpoints import checkpoint_path
 from coalfit.run.outputs import staged
 from coalfit_arg.chain import SUBTREES, Chain
 from coalfit_arg.chunks import Chunk
-from coalfit_arg.kernels.layout import EVENT, NODE, Evidence, Moves
+from coalfit_arg.kernels.layout import Evidence, Moves
 from coalfit_arg.preparation import Problem
 from coalfit_arg.prior import Ancestry
+from coalfit_arg.states import UNREADABLE, State, load_states, save_states
 from coalfit_arg.time_grid import TimeGrid
 
 TRACED = ("log_likelihood", "recombinations", "branch_length", "tmrca")
@@ -47,15 +47,6 @@ class Plan(NamedTuple):
         return self.burn_in + np.arange(1, count + 1) * (self.sweeps - self.burn_in) // max(
             count, 1
         )
-
-
-class State(NamedTuple):
-    """An ARG, and the phase that goes with it."""
-
-    first: np.ndarray
-    events: np.ndarray
-    phase: np.ndarray
-    """The alleles at `Evidence.unphased`."""
 
 
 class Walk(NamedTuple):
@@ -108,7 +99,10 @@ def walk_leg(leg: Leg) -> Walk:
 
     states, traces = [], []
     for number in leg.sweeps:
-        sweep(chain) if number else chain.thread_sequentially()
+        if number:
+            sweep(chain)
+        elif leg.start is None:
+            chain.thread_sequentially()
         traces.append(_trace(chain, *leg.kept))
         states += [state()] * int((leg.sampled == number).sum())
     return Walk([*states, state()], np.array(traces), chain.failures)
@@ -126,8 +120,10 @@ def _trace(chain: Chain, start: int, stop: int) -> np.ndarray:
     return np.r_[likelihood, count, np.diff(edges) @ trees, heights]
 
 
-def sample_args(problem: Problem, plan: Plan, run: Run) -> list[list[Walk]]:
-    """[chunk][chain]"""
+def sample_args(
+    problem: Problem, plan: Plan, run: Run, starts: Sequence[State] = ()
+) -> list[list[Walk]]:
+    """[chunk][chain]. `starts` may give each its first ARG, in that order."""
     chunks, legs = problem.chunks, _legs(problem, plan)
     batches = [
         range(len(chunks))[at : at + _CHUNKS_AT_ONCE]
@@ -135,7 +131,7 @@ def sample_args(problem: Problem, plan: Plan, run: Run) -> list[list[Walk]]:
     ]
     total = len(chunks) * plan.chains * len(legs)
     done = itertools.chain.from_iterable(
-        _walk_batch(problem, plan, own, legs, run) for own in batches
+        _walk_batch(problem, plan, own, legs, starts, run) for own in batches
     )
     latest = dict(run.track(done, total, "Threading"))
     return [[latest[index, chain] for chain in range(plan.chains)] for index in range(len(chunks))]
@@ -155,12 +151,18 @@ def _steps(chunk: Chunk, moves: Moves) -> float:
 
 
 def _walk_batch(
-    problem: Problem, plan: Plan, indices: range, legs: Sequence[range], run: Run
+    problem: Problem,
+    plan: Plan,
+    indices: range,
+    legs: Sequence[range],
+    starts: Sequence[State],
+    run: Run,
 ) -> Iterator[tuple[tuple[int, int], Walk]]:
     """After each leg of each chain, all that it has given so far."""
     individuals = problem.observation.leaf_individuals
     evidence = {index: problem.chunks[index].evidence(individuals) for index in indices}
     keys = list(itertools.product(indices, range(plan.chains)))
+    first = starts or [None] * (len(problem.chunks) * plan.chains)
     so_far: dict[tuple[int, int], Walk] = {}
     for sweeps in legs:
         paths = {key: checkpoint_path(run, "arg", *key, sweeps.start) for key in keys}
@@ -174,10 +176,12 @@ def _walk_batch(
                 problem.ancestry,
                 problem.times,
                 problem.moves,
-                so_far[index, chain].states[-1] if sweeps.start else None,
+                so_far[index, chain].states[-1]
+                if sweeps.start
+                else first[index * plan.chains + chain],
                 sweeps,
                 plan.sampled(chain),
-                run.seed_for("arg", index, chain, sweeps.start),
+                run.seed_for("continued" if starts else "arg", index, chain, sweeps.start),
             )
             for index, chain in keys
             if stored[index, chain] is None
@@ -192,18 +196,12 @@ def _walk_batch(
 
 
 def _save(walk: Walk, path: Path) -> None:
-    first, events, phases = zip(*walk.states, strict=True)
-    with staged(path) as temporary, temporary.open("wb") as file:
-        counts = list(map(len, events))
-        np.savez(file, first, np.concatenate(events), counts, phases, walk.traces, walk.failures)
+    with staged(path) as temporary:
+        save_states(temporary, walk.states, traces=walk.traces, failures=walk.failures)
 
 
 def _load(path: Path) -> Walk | None:
-    with (
-        contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
-        np.load(path) as file,
-    ):
-        first, events, counts, phases, traces, failures = file.values()
-        parts = first.view(NODE), np.split(events.view(EVENT), np.cumsum(counts)[:-1]), phases
-        return Walk(list(map(State, *parts)), traces, int(failures))
+    with contextlib.suppress(*UNREADABLE):
+        states, more = load_states(path)
+        return Walk(states, more["traces"], int(more["failures"]))
     return None

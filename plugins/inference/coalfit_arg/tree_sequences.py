@@ -11,12 +11,14 @@ import demes
 import numpy as np
 import tskit
 
+from coalfit.data import intervals
+from coalfit.data.variants import MISSING
 from coalfit.data.versions import format_tag
 from coalfit_arg.chunks import Chunk
 from coalfit_arg.kernels.exporting import export_arg
 from coalfit_arg.kernels.layout import Arg, work_arrays
 from coalfit_arg.preparation import Problem
-from coalfit_arg.sampling import State
+from coalfit_arg.states import State
 
 _JSON = tskit.MetadataSchema.permissive_json()
 
@@ -34,12 +36,22 @@ class Samples(Sequence[tskit.TreeSequence]):
     @functools.cached_property
     def _prior(self) -> dict[str, Any]:
         """What a method that refits the history must know of how these were made."""
-        problem = self.problem
+        problem, contig, chunks = self.problem, self.chunks[0].contig, self.chunks
+        rates = {"mutation_rate": chunks[0].mutation, "recombination_rate": chunks[0].recombination}
+        kept = np.array([chunk.kept for chunk in chunks])
+        points, lows, highs = problem.times
+        cells = highs > lows
+        missing = contig.copies @ (contig.alleles == MISSING).mean(axis=1)
         return {
             "history": demes.dumps(problem.ancestry.graph, format="json"),
             "mutation_rate": problem.mutation_rate,
             "recombination_rate": problem.recombination_rate,
-            "joins": [chunk.kept[0] for chunk in self.chunks[1:]],
+            "mapped": [name for name, own in rates.items() if len(own.rates) > 1],
+            "morgans": float(np.diff(chunks[0].recombination.morgans(kept)).sum()),
+            "missing": float(missing / intervals.total_length(contig.callable)),
+            "haplotypes": problem.ancestry.haplotypes,
+            "cell_width": float(np.median((highs - lows)[cells] / points[cells])),
+            "joins": kept[1:, 0].tolist(),
         }
 
     def __len__(self) -> int:

@@ -17,12 +17,13 @@ from coalfit.data.extents import Extent, by_region, kept_in_region, selected_ext
 from coalfit.data.from_trees import TreeSource
 from coalfit.data.genealogies import CLOCKS
 from coalfit.data.tips import Tips, choose_tips
+from coalfit.data.tree_spans import stated_callable, with_trees
 from coalfit.errors import CoalfitError, suggestion
 from coalfit_landscape.options import WindowOptions
 
 MOST_WINDOWS = 2_000_000
 _WINDOWS_ON_A_CONTIG, _WINDOWS_IN_ALL = 1000, 25_000
-_MOST_CROSSED_GROUPS = 10
+_FEWEST_WINDOWS, _MOST_CROSSED_GROUPS = 50, 10
 
 
 class Comparison(NamedTuple):
@@ -49,6 +50,15 @@ class Stretch:
         windows = [_windows(extent.kept, width) + extent.offset for extent in extents]
         return cls(region, extents, kept_in_region(extents), np.concatenate(windows))
 
+    def called_shares(self) -> np.ndarray | None:
+        """Of each window's span, where inferred trees record their genotypes' mask."""
+        called = stated_callable(self.region.samples[0])
+        if called is None:
+            return None
+        return (np.diff(intervals.length_before(called, self.windows)) / np.diff(self.windows))[
+            :, 0
+        ]
+
     def on_contigs(self, spans: np.ndarray) -> list[tuple[str, int, int]]:
         """The contig, start and end of each of these spans, as in BED."""
         offsets = np.array([extent.offset for extent in self.extents])
@@ -65,9 +75,10 @@ def _windows(kept: np.ndarray, width: int) -> np.ndarray:
     return np.column_stack([np.maximum(starts, first), np.minimum(starts + width, last)])
 
 
-def default_window(lengths: Sequence[int]) -> int:
+def default_window(lengths: Sequence[int], tree_span: float = 1) -> int:
     """1, 2 or 5 times a power of ten, for contigs with this many bases to survey."""
     least = max(max(lengths) / _WINDOWS_ON_A_CONTIG, sum(lengths) / _WINDOWS_IN_ALL, 1)
+    least = max(least, min(tree_span, max(lengths) / _FEWEST_WINDOWS))
     power = 10 ** math.floor(math.log10(least))
     return next(step * power for step in (1, 2, 5, 10) if step * power >= least)
 
@@ -91,7 +102,9 @@ class Layout:
     ) -> Layout:
         tips, extents = choose_tips(genealogies), selected_extents(genealogies)
         lengths = [intervals.total_length(extent.kept) for extent in extents]
-        window = options.window or default_window(lengths)
+        first = genealogies.regions[0].samples[0]
+        tree_span = intervals.total_length(with_trees(first)) / first.num_trees
+        window = options.window or default_window(lengths, tree_span)
         if sum(lengths) / window > MOST_WINDOWS:
             raise CoalfitError(
                 f"--window {window:,} makes more than {MOST_WINDOWS:,} windows. Widen them, or "
@@ -104,7 +117,7 @@ class Layout:
         ]
         every = TreeSource(genealogies).haplotype_names()
         names = [every[column] for column in tips.columns]
-        units = _units(genealogies.regions[0].samples[0])
+        units = _units(first)
         scale = 1 / mutation_rate if mutation_rate and units == CLOCKS["mutation_rate"] else 1.0
         compared = _comparisons(tips, names, options.pair)
         return cls(tips, names, *compared, stretches, window, units, scale)

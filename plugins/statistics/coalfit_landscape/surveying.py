@@ -131,7 +131,12 @@ def _window_table(measures: Measures, quantity: str) -> Grid:
         header += ["from", "to"]
         keys.append(list(itertools.pairwise(measures.epochs.tolist())))
     places = [list(itertools.chain(*key)) for key in itertools.product(*keys)]
-    return Grid([*header, *_FIGURES], list(_rows(places, measures.track(quantity))))
+    figures = measures.track(quantity).reshape(len(places), -1)
+    called = [stretch.called_shares() for stretch in measures.layout.stretches]
+    if not (masks := [own for own in called if own is not None]) or len(masks) < len(called):
+        return Grid([*header, *_FIGURES], list(_rows(places, figures)))
+    shares = np.concatenate(masks).repeat(len(places) // len(measures.windows))
+    return Grid([*header, *_FIGURES, "called"], list(_rows(places, np.c_[figures, shares])))
 
 
 def _series(measures: Measures, quantity: str) -> dict[str, np.ndarray]:

@@ -152,9 +152,7 @@ def test_unphased_genotypes_are_never_read_as_phased(finished, tmp_path):
     misread = thread(
         write(tmp_path / "misread.vcf", (tmp_path / "data.vcf").read_text().replace("/1", "|1"))
     )
-    counts = [
-        own.details["posterior"]["recombinations"]["estimate"] for own in (result, phased, misread)
-    ]
+    counts = [own.details["traces"]["recombinations"]["mean"] for own in (result, phased, misread)]
     assert counts[0] == pytest.approx(counts[1], rel=0.2)
     assert counts[2] > 1.15 * counts[0]
     assert rms(errors(result, truth)) < 0.85
@@ -206,6 +204,8 @@ def test_masked_bases_say_nothing_and_long_gaps_get_no_trees(tmp_path):
         0,
     ]
     heights = [own.at(130_000).time(own.at(130_000).root) for own in samples_of(masked)]
+    called = {row[1]: row[-1] for row in masked.files["tmrca.tsv"].rows}
+    assert (called[50_000], called[130_000]) == (1, 0)
     assert np.mean(heights) > 20_000  # It would be under 3,000 if the bases were invariant.
 
 
@@ -221,6 +221,49 @@ def test_a_stretch_without_sites_is_recent_and_a_site_that_fits_no_tree_mutates_
     assert any("Such a prior biases every time" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize("recombination_rate", [0, 1e-10])
+def test_many_sites_on_one_tree_give_it_the_length_that_they_imply(tmp_path, recombination_rate):
+    """Weighing hundreds of sites before their bases would leave only the oldest states."""
+    ts = msprime.sim_ancestry(3, population_size=1e4, sequence_length=1e6, random_seed=1)
+    truth = msprime.sim_mutations(ts, 1.25e-8, random_seed=1, model="binary")
+    result = thread(vcf_of(truth, tmp_path), recombination_rate=recombination_rate)
+    lengths = [own.segregating_sites(mode="branch") for own in samples_of(result)]
+    assert np.mean(lengths) == pytest.approx(truth.num_sites / 1.25e-2, rel=0.15)
+
+
+def test_populations_far_apart_need_their_tree_and_a_deep_one_gives_the_right_times(tmp_path):
+    deep = SPLIT.replace("20000}", "1000000}")
+    demography = msprime.Demography.from_demes(demes.loads(deep))
+    truth = simulated(bases=50_000, samples={"A": 2, "B": 1}, demography=demography)
+    vcf, popmap = vcf_of(truth, tmp_path), write(tmp_path / "pops.tsv", "s0\tA\ns1\tA\ns2\tB\n")
+    with pytest.raises(CoalfitError, match="far apart"):
+        thread(vcf, popmap=popmap)
+    result = thread(vcf, popmap=popmap, model=write(tmp_path / "deep.yaml", deep), time_points=32)
+    assert result.details["traces"]["tmrca"]["mean"] - 1e6 == pytest.approx(20_000, rel=0.6)
+    assert not result.details["chains"]["skipped_steps"]
+
+
+def test_a_region_changes_no_rate_of_a_map_and_gets_no_trees_beyond_it(finished, tmp_path):
+    rates = write(tmp_path / "m.bedgraph", "chr1\t0\t100000\t3\nchr1\t100000\t200000\t1\n")
+    result = thread(finished[1], mutation_map=rates, region=["chr1:1-30000", "chr1:50001-80000"])
+    assert result.details["prior"]["mutation_rate"] == pytest.approx(1.5 * 1.25e-8)
+    assert result.details["chunks"] == [["chr1", 0, 30_000], ["chr1", 50_000, 80_000]]
+
+
+def test_a_finished_run_can_be_continued(finished, tmp_path):
+    _, vcf, _, folder = finished
+    thread(vcf, continue_from=folder, sweeps=10, samples=2, output=tmp_path)
+    before, after = (np.loadtxt(own / "traces.tsv", skiprows=1) for own in (folder, tmp_path))
+    assert after[after[:, 1] == 0, 2:].tolist() == before[before[:, 1] == 200, 2:].tolist()
+    with pytest.raises(CoalfitError, match="a run on other data"):
+        thread(vcf, continue_from=folder, haplotypes=4)
+
+
+def test_a_recombination_rate_far_too_low_draws_a_warning(finished):
+    warnings = thread(finished[1], recombination_rate=1e-10).warnings
+    assert any("times the recombinations" in warning for warning in warnings)
+
+
 def test_maps_place_recombinations_and_scale_times(finished, tmp_path):
     _, vcf, plain, _ = finished
     cold = write(tmp_path / "r.bedgraph", "chr1\t0\t100000\t0\nchr1\t100000\t200000\t2e-8\n")
@@ -228,7 +271,7 @@ def test_maps_place_recombinations_and_scale_times(finished, tmp_path):
     assert min(ts.breakpoints(as_array=True)[1] for ts in samples_of(result)) > 100_000
     faster = write(tmp_path / "m.bedgraph", "chr1\t0\t200000\t2.5e-8\n")
     result = thread(vcf, mutation_map=faster, mutation_rate=None, recombination_rate=2e-8)
-    heights = [own.details["posterior"]["tmrca"]["estimate"] for own in (result, plain)]
+    heights = [own.details["traces"]["tmrca"]["mean"] for own in (result, plain)]
     assert heights[0] == pytest.approx(heights[1] / 2, rel=0.08)
 
 
@@ -292,7 +335,7 @@ def test_a_short_chain_is_said_to_be_too_short(finished):
     [
         ({"recombination_rate": None}, "needs --recombination-rate"),
         ({"mutation_rate": None}, "needs --mutation-rate"),
-        ({"mutation_rate": "uniform(1e-8, 2e-8)"}, "leaves mutation_rate free"),
+        ({"mutation_rate": "uniform(1e-8, 2e-8)"}, "one value for mutation_rate"),
         ({"recombination_rate": 1e-4}, "4Nr is"),
         ({"burn_in": 40}, "leaves none"),
         ({"samples": 100}, "only 60 sweeps"),
@@ -326,5 +369,5 @@ def test_real_genomes_give_one_answer_as_vcf_and_as_sites():
     assert (
         from_vcf.details["tally"]["variable sites"] == from_sites.details["tally"]["variable sites"]
     )
-    heights = [own.details["posterior"]["tmrca"] for own in (from_vcf, from_sites)]
-    assert heights[0]["low"] < heights[1]["estimate"] < heights[0]["high"]
+    heights = [own.details["traces"]["tmrca"] for own in (from_vcf, from_sites)]
+    assert heights[0]["mean"] == pytest.approx(heights[1]["mean"], rel=0.1)

@@ -7,7 +7,7 @@ import numpy as np
 from coalfit.toolkit.jit import Int, Records, kernel, routine
 from coalfit_arg.kernels import dating
 from coalfit_arg.kernels.layout import NONE, Arg, Evidence, Grid, Work
-from coalfit_arg.kernels.maps import morgans_at, position_after
+from coalfit_arg.kernels.maps import distances_to, position_after
 from coalfit_arg.kernels.mutations import prune_alleles, root_chance
 from coalfit_arg.kernels.trees import recombine, sibling_of
 
@@ -124,10 +124,10 @@ def export_arg(
     while position < stop:
         dating.rates_within_cells(grid, work, tree, rates)
         end = min(events[index].position, stop) if index < len(events) else stop
-        knot, morgans = morgans_at(knots, knot, position)
+        knot, morgans, _ = distances_to(knots, knot, position)
         morgans += rng.standard_exponential() / rates.sum()
         position = end
-        if morgans < morgans_at(knots, knot, end)[1]:
+        if morgans < distances_to(knots, knot, end)[1]:
             position = min(position_after(knots, knot, morgans)[1], end)
         while site < len(sites) and sites[site].position < position:
             if sites[site].varies:

@@ -4,12 +4,16 @@ from coalfit.toolkit.jit import Int, Records, inline
 
 
 @inline
-def morgans_at(knots: Records, knot: Int, position: Int) -> tuple[int, float]:
-    """The knot is that of the base before the position."""
+def distances_to(knots: Records, knot: Int, position: Int) -> tuple[int, float, float]:
+    """The Morgans and the exposure before a position. The knot is that of the base before it."""
     while knots[knot + 1].position < position:
         knot += 1
-    own = knots[knot]
-    return knot, own.morgans + (position - own.position) * own.recombination_rate
+    own, bases = knots[knot], position - knots[knot].position
+    return (
+        knot,
+        own.morgans + bases * own.recombination_rate,
+        own.exposure + bases * own.mutation_rate,
+    )
 
 
 @inline

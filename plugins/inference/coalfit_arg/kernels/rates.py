@@ -195,7 +195,7 @@ def tabulate(grid: Grid, work: Work) -> None:
     for population in range(len(work.populations)):
         rate += _all_recombinations(grid, work, population)
         rate -= _idle_recombinations(grid, work, population)
-    store(work.thread[0].change_rate, rate)
+    store(work.thread[0].change_rate, rate - at(rate, work.forest[work.cursor[0].top].time))
     length = zeros(grid)
     for node in (work.cursor[0].top, work.cursor[0].root):
         point = grid.points[work.forest[node].time]

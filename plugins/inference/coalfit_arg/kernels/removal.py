@@ -12,7 +12,7 @@ import numpy as np
 
 from coalfit.toolkit.jit import Int, Records, inline
 from coalfit_arg.kernels.layout import NONE, Arg, Work
-from coalfit_arg.kernels.maps import morgans_at, position_after
+from coalfit_arg.kernels.maps import distances_to, position_after
 from coalfit_arg.kernels.trees import copy_tree, graft, prune, recombine, root_of, sibling_of
 
 
@@ -32,10 +32,9 @@ def draw_chances(knots: Records, density: float, work: Work, rng: np.random.Gene
 @inline
 def _place(step: Any, position: Int, knots: Records, cursor: Any, density: float) -> None:
     """A step that has a `density` is a chance, and makes up for how rarely one falls there."""
-    cursor.knot, step.morgans = morgans_at(knots, cursor.knot, position)
+    cursor.knot, step.morgans, step.exposure = distances_to(knots, cursor.knot, position)
     knot = knots[cursor.knot]
     step.position, step.weight, step.by_sibling = position, 0.0, False
-    step.exposure = knot.exposure + (position - knot.position) * knot.mutation_rate
     if density:
         step.weight = knot.recombination_rate / -math.expm1(-density * knot.recombination_rate)
 

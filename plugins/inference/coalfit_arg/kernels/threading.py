@@ -15,9 +15,14 @@ from coalfit.toolkit.lanes import load, store
 from coalfit_arg.kernels import forward, rebuilding, removal, traceback
 from coalfit_arg.kernels.changes import pass_change, undo_change
 from coalfit_arg.kernels.layout import Arg, Evidence, Grid, Moves, Work
+from coalfit_arg.kernels.maps import distances_to
 from coalfit_arg.kernels.phasing import redraw_phase
 from coalfit_arg.kernels.rates import tabulate, zeros
 from coalfit_arg.kernels.trees import copy_tree, root_of
+
+_SITES_AT_ONCE = 3
+"""Sites favour long branches and the bases between them short ones. Were many sites weighed before
+their bases, the likeliest states would underflow."""
 
 
 @inline
@@ -34,9 +39,16 @@ def _run_forward(
     (morgans, exposure), chances, changes = start, 0, 0
     for index in range(count + 1):
         step = work.steps[index]
+        observed = 0
         while cursor.site < len(sites) and sites[cursor.site].position < step.position:
+            if observed and observed % _SITES_AT_ONCE == 0:
+                cursor.site_knot, here, exposed = distances_to(
+                    evidence.knots, cursor.site_knot, sites[cursor.site].position
+                )
+                forward.advance(grid, work, here - morgans, exposed - exposure)
+                morgans, exposure = here, exposed
             forward.observe(grid, evidence, work, cursor.site)
-            cursor.site += 1
+            cursor.site, observed = cursor.site + 1, observed + 1
         by_point = forward.advance(grid, work, step.morgans - morgans, step.exposure - exposure)
         morgans, exposure = step.morgans, step.exposure
         if index < count and step.weight:
@@ -100,7 +112,7 @@ def _rethread(
     stay_below = 1.0 if leaf >= 0 else moves.stay_below
     removal.draw_chances(evidence.knots, density, work, rng)
     copy_tree(arg.first, work.old)
-    cursor.site = cursor.knot = cursor.event = cursor.chance = 0
+    cursor.site = cursor.knot = cursor.site_knot = cursor.event = cursor.chance = 0
     start, first, last = (0.0, 0.0), True, False
     while not last:
         branch, point = removal.open_forest(work, leaf if leaf >= 0 else _any_branch(work, rng))
