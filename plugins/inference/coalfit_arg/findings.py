@@ -18,8 +18,8 @@ from coalfit_arg.states import State
 MOST_MISFIT_SHARE = 0.05
 MOST_DIVERSITY_RATIO = 2.0
 MOST_SHARE_AT_THE_TOP = 0.02
-MOST_EXCESS_OF_RECOMBINATIONS = 1.1
-_FEW_RECOMBINATIONS = 10
+MOST_EXCESS_OF_RECOMBINATIONS = 1.0
+"""The right rate gives 0.85 or less, as some recombinations change nothing."""
 _LEAST_DIFFERENCES = 100
 
 
@@ -56,7 +56,7 @@ class Findings:
 
     @property
     def excess_of_recombinations(self) -> float:
-        """Their number over the Morgans of all branches. It is under 1, as some change nothing."""
+        """Their number over the Morgans of all branches, with a standard error added to those."""
         count, length = (
             self.convergence.traces[name][:, self.plan.burn_in + 1 :].mean()
             for name in ("recombinations", "branch_length")
@@ -64,7 +64,8 @@ class Findings:
         morgans = sum(
             np.ptp(own.recombination.morgans(np.array(own.kept))) for own in self.problem.chunks
         )
-        return float(count / (length * morgans + _FEW_RECOMBINATIONS))
+        allowed = length * morgans
+        return float(count / (allowed + np.sqrt(allowed) + 1))
 
     def cautions(self) -> Iterator[str]:
         convergence, problem = self.convergence, self.problem
@@ -90,10 +91,10 @@ class Findings:
                 f"{self.misfit_share:.0%} of the variable sites fit their tree only with several "
                 "mutations. Check the recombination rate, the calls and their phase."
             )
-        if (excess := self.excess_of_recombinations) > MOST_EXCESS_OF_RECOMBINATIONS:
+        if self.excess_of_recombinations > MOST_EXCESS_OF_RECOMBINATIONS:
             yield (
-                f"The ARGs hold at least {excess:.1f} times the recombinations that the rate "
-                "allows on their branches. Check the recombination rate, the calls and their phase."
+                "The ARGs hold more recombinations than the rate allows on their "
+                "branches. Check the recombination rate, the calls and their phase."
             )
         if self.failures:
             yield (
