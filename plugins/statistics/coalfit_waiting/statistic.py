@@ -47,6 +47,7 @@ class WaitingDistances:
         return attrs.evolve(self, bins=self.bins or longest.bit_length())
 
     def compute(self, data: Genealogies) -> Summary:
+        from coalfit.data.extents import left_out_of
         from coalfit_waiting import tabulating
         from coalfit_waiting.reading import read_genealogies
 
@@ -61,7 +62,8 @@ class WaitingDistances:
             values, axes = tabulating.binned(sequence, events, self.bins)
         if sequence.records_recombination and not self.recombinations:
             notes.append("Every recombination is recorded, so --recombinations can measure them.")
-        fields = settings_of(self), design or sequence.design, sequence.tally
+        tally = {**sequence.tally, **left_out_of(data).tally}
+        fields = settings_of(self), design or sequence.design, tally
         return Summary(self.name, values, axes, *fields, notes=notes)
 
     def features(self, values: np.ndarray) -> np.ndarray:

@@ -88,7 +88,7 @@ def test_so_do_genealogies_but_not_in_a_conversion(tmp_path):
     for name in ("transitions", "waiting-distances"):
         alone, together = (coalfit.stat(name, data, quiet=True) for data in (one, both))
         assert together.values.tolist() == alone.values.tolist()
-    assert "left out: chrX" in next(iter(coalfit.stat("transitions", both, quiet=True).tally))
+        assert any("left out: chrX" in what for what in together.tally)
     with pytest.raises(CoalfitError, match="only chrX"):
         coalfit.stat("transitions", both[1])
     assert len(coalfit.convert(both, output=tmp_path / "out" / "a.trees").paths) == 2
