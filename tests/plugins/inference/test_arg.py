@@ -260,7 +260,7 @@ def test_a_finished_run_can_be_continued(finished, tmp_path):
 
 
 def test_a_recombination_rate_far_too_low_draws_a_warning(finished):
-    warnings = thread(finished[1], recombination_rate=1e-9).warnings
+    warnings = thread(finished[1], recombination_rate=1e-10).warnings
     assert any("more recombinations" in warning for warning in warnings)
 
 
