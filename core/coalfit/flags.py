@@ -140,6 +140,9 @@ class Rates:
     recombination_rate: str | None = option(
         None, "Crossovers per base per generation.", parse_rate, metavar="RATE|PRIOR"
     )
+    selfing_rate: str | None = option(
+        None, "The share of offspring from selfing, in every deme.", parse_rate, metavar="SHARE"
+    )
     rate_variation: str | None = option(
         None,
         "The coefficient of variation of the mutation rate between loci.",

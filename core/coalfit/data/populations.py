@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,10 @@ from coalfit.flags import UNNAMED, Selection
 
 _SAMPLE_HEADING = re.compile(r"(sample|ind(iv(idual)?)?|specimen)s?[ _.-]?(id|name)?|i?id|name|v1")
 _POPULATION_HEADING = re.compile(r"(pop(ulation)?|deme|group)s?[ _.-]?(id|name|code)?")
+_AGE_HEADING = re.compile(r"(sample[ _.-]?)?age([ _.(-]*(in[ _.-])?gen(eration)?s?\)?)?")
+_DATE_HEADING = re.compile(r"(.*[ _.(-])?(age|date)([ _.(-].*)?|(.*[ _.(-])?(y?bp|k?ya)\)?")
+_YEARS = re.compile(r"(^|[ _.(-])(years?|yrs?|y?bp|k?ya?|ka)($|[ _.)-])|^age")
+_NO_AGE = ("", ".", "-", "na", "n/a", "nan")
 
 
 def assign_populations(source: VariantSource, selection: Selection) -> dict[str, list[str]]:
@@ -103,6 +108,38 @@ def read_popmap(path: str, source: VariantSource, skip_absent: bool) -> dict[str
             "for each."
         )
     return population_of
+
+
+def read_ages(path: str, source: VariantSource) -> dict[str, float]:
+    """The generations since each sample lived, from a column of the map that is headed `age`."""
+    samples, rows = _spellings(source.ploidies), list(read_rows(path))
+    first, sample_column, _ = _find_header(rows, samples)
+    number, fields = rows[first - 1] if first else (0, [])
+    headings = [field.casefold() for field in (fields[1:] if fields[:1] == ["#"] else fields)]
+    columns = [column for column, text in enumerate(headings) if _AGE_HEADING.fullmatch(text)]
+    if not columns:
+        for text in (t for t in headings if _DATE_HEADING.fullmatch(t) and _YEARS.search(t)):
+            raise CoalfitError(
+                f'{path} line {number}: the column "{text}" seems to date the samples. Give their '
+                'ages in generations, in a column headed "age", or else remove it.'
+            )
+        return {}
+    ages: dict[str, float] = {}
+    for number, fields in rows[first:]:
+        padded = fields + [""] * len(headings)
+        sample, text = _match(padded[sample_column], samples), padded[columns[0]].partition("#")[0]
+        if not sample or text.strip().casefold() in _NO_AGE:
+            continue
+        age = float(text) if re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE]\+?\d+)?\s*", text) else math.inf
+        # A comma between thousands may have split the number.
+        if age == math.inf or any(re.fullmatch(r"\d{3}", more) for more in fields[len(headings) :]):
+            raise CoalfitError(
+                f'{path} line {number}: the age of "{sample}" is not a plain number. Give the '
+                "generations since it lived, as in 1500, or rename a column that means another age."
+            )
+        if ages.setdefault(sample, age) != age:
+            raise CoalfitError(f'{path} line {number}: "{sample}" has two ages. List it once.')
+    return ages
 
 
 def _find_header(

@@ -73,10 +73,16 @@ def choose_tips(genealogies: Genealogies) -> Tips:
         names = [s.population for s in genealogies.design.samples for _ in range(s.haplotypes)]
         return Tips.grouped((column, name, ages[column]) for column, name in enumerate(names))
     source = TreeSource(genealogies)
-    populations = Variants.select(source, genealogies.selection).populations
+    variants = Variants.select(source, genealogies.selection)
+    for name in variants.individuals:
+        if name in variants.ages and not np.isclose(variants.ages[name], source.ages.get(name, 0)):
+            raise CoalfitError(
+                f'The population map and the tree sequence give "{name}" different ages. Leave the '
+                "age out of the map."
+            )
     wanted = genealogies.selection.haplotypes
     tips = []
-    for index, (population, members) in enumerate(populations.items()):
+    for index, (population, members) in enumerate(variants.populations.items()):
         columns = source.columns(members)[: wanted[index].haplotypes if wanted else None]
         if wanted and wanted[index].age is not None and (ages[columns] != wanted[index].age).any():
             raise CoalfitError(

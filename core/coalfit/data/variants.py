@@ -92,13 +92,17 @@ class Variants:
     selection: Selection
     populations: Mapping[str, Sequence[str]]
     """The individuals of each selected population, in the order of the analysis."""
+    ages: Mapping[str, float] = attrs.field(factory=dict)
+    """Those that the population map gives, which come before the source's."""
 
     @classmethod
     def select(cls, source: VariantSource, selection: Selection) -> Variants:
         """Assign the source's individuals to populations, and refuse a selection that misfits."""
-        from coalfit.data.populations import assign_populations
+        from coalfit.data.populations import assign_populations, read_ages
 
-        return cls(source, selection, assign_populations(source, selection))
+        populations = assign_populations(source, selection)
+        ages = read_ages(selection.popmap, source) if selection.popmap else {}
+        return cls(source, selection, populations, ages)
 
     @property
     def individuals(self) -> list[str]:
@@ -110,13 +114,16 @@ class Variants:
         stated = [sample.age for sample in self.selection.haplotypes or ()]
         samples = []
         for index, (population, members) in enumerate(self.populations.items()):
-            ages = {self.source.ages.get(name) for name in members}
+            ages = {self.ages.get(name, self.source.ages.get(name)) for name in members}
+            if ages == {0, None}:
+                ages = {0}
             if stated and stated[index] is not None:
                 ages = {stated[index]}
             if len(ages) > 1:
                 raise CoalfitError(
                     f'The individuals of "{population}" in {self.source.name} differ in age. '
-                    "Select those of one age with --popmap."
+                    "Give each age its own population in --popmap or, if they are close, give "
+                    f"all one age, as in --haplotypes {population}={haplotypes[index]}@AGE."
                 )
             samples.append(Sample(population, haplotypes[index], ages.pop()))
         return samples

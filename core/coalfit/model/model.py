@@ -21,12 +21,14 @@ from coalfit.errors import CoalfitError, suggestion
 from coalfit.flags import DesignOptions, Rates
 from coalfit.model.placement import Part, Placement, place_samples
 from coalfit.model.prior import Parameter, Prior
+from coalfit.model.selfing import inbreeding_of, selfing_rates, with_effective_sizes, with_selfing
 from coalfit.options import flag_name, option_fields, settings_of
 
 RATE_NAMES = tuple(option_fields(Rates))
 RATE_LIMITS = {
     "mutation_rate": 0.01,
     "recombination_rate": 0.01,
+    "selfing_rate": 1,
     "rate_variation": 10,
     "generation_time": 10_000,
 }
@@ -59,6 +61,26 @@ class Draw:
     def place(self, design: Design) -> list[Placement]:
         """The deme and age of each sample, or of its parts."""
         return place_samples(self.graph, design.samples, self.sampling)
+
+    @property
+    def selfing_rate(self) -> float:
+        """The one that all epochs share."""
+        rate, *others = selfing_rates(self.graph)
+        if others:
+            raise CoalfitError(
+                "selfing_rate differs between its epochs, and so would the effective recombination "
+                "rate. Give all one selfing_rate or, where linkage does not matter, as in a "
+                "spectrum, --recombination-rate 0."
+            )
+        return rate
+
+    def outcrossing(self) -> Draw:
+        """The history with no selfing that gives the same genealogy to separate individuals."""
+        if (graph := with_effective_sizes(self.graph)) is self.graph:
+            return self
+        rate = self.recombination_rate
+        effective = rate and rate * (1 - inbreeding_of(self.selfing_rate))
+        return attrs.evolve(self, graph=graph, recombination_rate=effective)
 
     def locus_mutation_rates(self, design: Design, rng: np.random.Generator) -> np.ndarray:
         """Each locus's rate of visible mutations per base: gamma-distributed, less its gaps."""
@@ -183,6 +205,14 @@ class Model:
                 place = self.prior.parameters[self.prior.names.index(name)].place
                 raise InvalidHistory(f"{place}: {name} must lie between 0 and {limit:,}")
         graph, years = self.build(named), named.get("generation_time")
+        if "selfing_rate" in named:
+            if len(selfing_rates(graph)) > 1:
+                raise CoalfitError(
+                    f"{self.source} gives its epochs different selfing rates, and --selfing-rate "
+                    "or a parameter named selfing_rate sets one for all. Leave out the flag, or "
+                    "rename the parameter."
+                )
+            graph = with_selfing(graph, named["selfing_rate"])
         if graph.time_units == "years":
             if years not in (None, graph.generation_time):
                 raise CoalfitError(

@@ -83,7 +83,7 @@ def tab_separated(grid: Grid) -> str:
 
 def plain_demes(history: Draw) -> str:
     """The text of a model file with nothing free, and the rates in its metadata."""
-    rates = {name: getattr(history, name) for name in RATE_NAMES}
+    rates = {name: getattr(history, name) for name in RATE_NAMES if name != "selfing_rate"}
     document = history.graph.asdict()
     document["metadata"] = {
         "coalfit": {k: v for k, v in rates.items() if v is not None and not math.isnan(v)}

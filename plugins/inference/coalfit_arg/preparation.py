@@ -16,6 +16,7 @@ from coalfit.errors import CoalfitError, listing
 from coalfit.model import Draw, Model
 from coalfit.model.features import EPOCH_FEATURES, require_species_tree
 from coalfit.model.placement import Placement
+from coalfit.model.selfing import inbreeding_of
 from coalfit.options import flag_name
 from coalfit.run import Run
 from coalfit_arg.chunks import Chunk, cut_chunks
@@ -50,7 +51,7 @@ class Problem(NamedTuple):
     """The mutation rate, summed over the callable bases."""
     mutation_rate: float
     recombination_rate: float
-    """These two are means over the callable bases."""
+    """These two are means over the callable bases. Under selfing, the second is effective."""
     generation_time: float | None
 
 
@@ -81,7 +82,8 @@ def check_models(options: ArgThreading, models: Sequence[Model], run: Run) -> Dr
         raise CoalfitError("arg takes local rates from --mutation-map. Leave out --rate-variation.")
     with model.blamed():
         require_species_tree(history.graph, "threading")
-        for epoch in (epoch for deme in history.graph.demes for epoch in deme.epochs):
+        _ = history.selfing_rate  # Threading has one recombination rate for all times.
+        for epoch in (epoch for deme in history.outcrossing().graph.demes for epoch in deme.epochs):
             for feature in (name for name, is_used in EPOCH_FEATURES.items() if is_used(epoch)):
                 raise CoalfitError(
                     f"it uses {feature}, which threading cannot do. Use constant or exponential "
@@ -118,10 +120,12 @@ def prepare(options: ArgThreading, data: Data, models: Sequence[Model], run: Run
             _RATES, (options.mutation_map, options.recombination_map), strict=True
         )
     )
+    outcrossed = 1 - inbreeding_of(history.selfing_rate)
+    recombination = [RateMap(own.edges, outcrossed * own.rates) for own in recombination]
     run.note_tally(+tally)
     exposure, morgans = (_over_callable(observation, maps) for maps in (mutation, recombination))
     bases = sum(np.diff(contig.callable).sum() for contig in contigs)
-    ancestry = _ancestry(observation, history, model, exposure)
+    ancestry = _ancestry(observation, history.outcrossing(), model, exposure)
     size = ancestry.size
     for name, total in (("μ", exposure), ("r", morgans)):
         if (scaled := 4 * size * total / bases) > MOST_SCALED_RATE:

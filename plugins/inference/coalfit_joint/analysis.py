@@ -13,6 +13,7 @@ from coalfit.curves.model_fits import ModelFit
 from coalfit.data import Data, Variants
 from coalfit.data.convert import convert
 from coalfit.model import Model
+from coalfit.model.selfing import inbreeding_of
 from coalfit.protocols import Prospect, Review
 from coalfit.run import Run
 from coalfit_joint.composite import Composite, shared_edges
@@ -31,6 +32,7 @@ WIDEST_STEP = 0.125
 class Findings:
     population: str
     mutation_rate: float
+    selfing_rate: float
     generation_time: float | None
     free: FreeFit
     models: Sequence[ModelFit]
@@ -44,7 +46,7 @@ def analyse(options: Joint, data: Data, models: Sequence[Model], run: Run) -> Fi
     check(options, Prospect(type(data), None, models), run)
     variants = convert(data, (Variants,))
     check(options, Prospect(Variants, list(variants.populations), models), run)
-    mutation_rate, generation_time = rates_of(models, run)
+    mutation_rate, selfing_rate, generation_time = rates_of(models, run)
     with threadpool_limits(1):  # The result must not depend on the number of cores.
         parts = {
             name: method.size_likelihood(variants, mutation_rate, bool(models), run)
@@ -55,6 +57,8 @@ def analyse(options: Joint, data: Data, models: Sequence[Model], run: Run) -> Fi
         edges = shared_edges([part.times for part in parts.values()], WIDEST_STEP)
         composite = Composite(parts, edges)
         free = fit_curve(composite, options.smoothing, run)
+        sizes = free.curve.values * (1 + inbreeding_of(selfing_rate))
+        free = attrs.evolve(free, curve=attrs.evolve(free.curve, values=sizes))
         fits = (fit_model(model, composite, free, run) for model in models)
         tracked = run.track(fits, len(models), "Fitting models") if models else fits
         fitted = sorted(tracked, key=lambda fit: fit.claic)
@@ -63,6 +67,7 @@ def analyse(options: Joint, data: Data, models: Sequence[Model], run: Run) -> Fi
     return Findings(
         population=population,
         mutation_rate=mutation_rate,
+        selfing_rate=selfing_rate,
         generation_time=generation_time,
         free=free,
         models=fitted,

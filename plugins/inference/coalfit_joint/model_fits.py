@@ -67,7 +67,7 @@ def _shape(model: Model, composite: Composite, free: FreeFit) -> ModelShape:
     names = [nuisance.name for nuisance in composite.nuisances]
 
     def parameters_of(draw: Draw, values: Mapping[str, float]) -> np.ndarray:
-        rates = mean_rates(draw, space.design, composite.edges)
+        rates = mean_rates(draw.outcrossing(), space.design, composite.edges)
         return np.log(np.r_[rates, [values[name] for name in names]])
 
     return ModelShape.of(space, parameters_of)

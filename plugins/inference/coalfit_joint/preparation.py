@@ -68,12 +68,8 @@ def _changed(plugin: Any) -> dict[str, Any]:
     return {k: value for k, value in settings_of(plugin).items() if value != fields[k].default}
 
 
-def rates_of(models: Sequence[Model], run: Run) -> tuple[float, float | None]:
-    """The mutation rate and any generation time."""
+def rates_of(models: Sequence[Model], run: Run) -> tuple[float, float, float | None]:
+    """The mutation rate, the selfing rate and any generation time."""
     rates = stated_rates(models, run.rates, "infer joint")
-    if rates.get("selfing_rate"):
-        raise CoalfitError(
-            "infer joint fits effective sizes, which absorb any selfing. Leave out selfing_rate, "
-            "or use infer smc."
-        )
-    return required_rate(rates.get("mutation_rate"), "mutation_rate"), rates.get("generation_time")
+    mutation_rate = required_rate(rates.get("mutation_rate"), "mutation_rate")
+    return mutation_rate, rates.get("selfing_rate", 0.0), rates.get("generation_time")

@@ -12,6 +12,7 @@ from coalfit.curves.model_fits import model_figures, models_headline, models_tab
 from coalfit.curves.plots import draw_curves
 from coalfit.curves.tables import curves_table, range_sentence, sizes_table
 from coalfit.model import Draw
+from coalfit.model.selfing import inbreeding_of, with_selfing
 from coalfit.report import Grid, Plot, Result, Section
 from coalfit.report.sections import data_section
 from coalfit_joint.analysis import Findings
@@ -22,8 +23,9 @@ QUANTITY = "effective size"
 def present(findings: Findings) -> Result:
     free, models, reviews = findings.free, findings.models, findings.reviews
     best, curves = next(iter(models), None), {findings.population: free.curve}
+    outcrossed = 1 - inbreeding_of(findings.selfing_rate)
     parameters = dict(best.estimates if best else {}) | {
-        name: estimate_of(values)
+        name: estimate_of(values / outcrossed if name == "recombination_rate" else values)
         for review in reviews.values()
         for name, values in review.nuisances.items()
     }
@@ -37,6 +39,7 @@ def present(findings: Findings) -> Result:
         parameters=parameters,
         history=attrs.evolve(
             history,
+            graph=with_selfing(history.graph, findings.selfing_rate),
             mutation_rate=findings.mutation_rate,
             recombination_rate=parameters["recombination_rate"].estimate,
             generation_time=findings.generation_time,

@@ -46,6 +46,7 @@ class Smc(TransitionOptions):
 
     name: ClassVar[str] = "smc"
     reads: ClassVar[str] = "contigs"
+    handles_inbreeding: ClassVar[bool] = True
     outputs: ClassVar[Mapping[str, type]] = {
         "best_model": str,
         "history": object,
@@ -65,9 +66,6 @@ class Smc(TransitionOptions):
         _parse_estimates,
         metavar="NAME",
         repeat=True,
-    )
-    selfing_rate: float | None = option(
-        None, "The known share of offspring from selfing.", number(0, 0.9999), metavar="SHARE"
     )
     germination_rate: float | None = option(
         None,

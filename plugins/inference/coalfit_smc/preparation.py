@@ -35,15 +35,10 @@ def prepare(options: Smc, models: Sequence[Model], run: Run) -> Known:
             "others with --recombination-rate, --selfing-rate and --germination-rate."
         )
     rates = stated_rates(models, run.rates, "infer smc")
-    if (
-        options.selfing_rate is not None
-        and rates.get("selfing_rate", options.selfing_rate) != options.selfing_rate
-    ):
-        raise CoalfitError("--selfing-rate differs from the model's selfing_rate. Keep one.")
     life = LifeHistory(
         estimate=estimates[0],
         recombination_rate=rates.get("recombination_rate"),
-        selfing_rate=rates.get("selfing_rate", options.selfing_rate),
+        selfing_rate=rates.get("selfing_rate"),
         germination_rate=options.germination_rate,
         seed_bank_mutation=options.seed_bank_mutation,
     )

@@ -31,7 +31,7 @@ class Coalescent:
         from coalfit.model.features import refuse_features
 
         for draw in model.trial.draws:
-            refuse_features(draw.graph, self.name)
+            refuse_features(draw.outcrossing().graph, self.name)
 
     def simulate(
         self, draws: Sequence[Draw], design: Design, level: type, seed: np.random.SeedSequence
@@ -43,14 +43,14 @@ class Coalescent:
 
         rng = np.random.default_rng(seed)
         sampler = LocusSampler(design)
-        for draw in draws:
+        for draw in (own.outcrossing() for own in draws):
             refuse_features(draw.graph, self.name)
             yield sampler.simulate(draw, rng)
 
     def expect(self, draw: Draw, nudged: Sequence[Draw], cells: Any) -> Estimator:
         from coalfit_coalescent.expectation import BranchSampler
 
-        return BranchSampler(draw, nudged, cells)
+        return BranchSampler(draw.outcrossing(), [own.outcrossing() for own in nudged], cells)
 
 
 @hookimpl

@@ -36,7 +36,7 @@ class Moments:
         if not importlib.util.find_spec("moments"):
             raise CoalfitError("the simulator moments needs: pip install moments-popgen")
         for draw in model.trial.draws:
-            refuse_unsupported(draw, design)
+            refuse_unsupported(draw.outcrossing(), design)
 
     def simulate(
         self, draws: Sequence[Draw], design: Design, level: type, seed: np.random.SeedSequence
@@ -46,12 +46,13 @@ class Moments:
     def expect(self, draw: Draw, nudged: Sequence[Draw], cells: Any) -> Estimator:
         from coalfit_moments.spectra import expectation
 
+        draw, nudged = draw.outcrossing(), [own.outcrossing() for own in nudged]
         return lambda effort, seed: expectation(draw, nudged, cells)
 
     def seconds(self, draw: Draw, design: Design) -> float:
         from coalfit_moments.limits import is_available, seconds
 
-        return seconds(draw, design) if is_available(draw) else math.inf
+        return seconds(draw, design) if is_available(draw.outcrossing()) else math.inf
 
 
 @hookimpl

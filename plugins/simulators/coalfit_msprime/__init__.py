@@ -27,7 +27,7 @@ class Msprime:
         from coalfit_msprime.ancestry import demography_of
 
         for draw in model.trial.draws:
-            demography_of(draw.graph)
+            demography_of(draw.outcrossing().graph)
 
     def simulate(
         self, draws: Sequence[Draw], design: Design, level: type, seed: np.random.SeedSequence

@@ -12,6 +12,7 @@ from coalfit.data import Design, Genealogies, Region
 from coalfit.errors import CoalfitError
 from coalfit.model import Draw
 from coalfit.model.features import refuse_features
+from coalfit.model.selfing import selfing_rates
 from coalfit.toolkit.epochs import epoch_table
 
 
@@ -45,11 +46,18 @@ def _ancestries(
 ) -> Iterator[tskit.TreeSequence]:
     placements = draw.place(design)
     epoch_table(draw.graph, placements)  # msprime may never return if lineages cannot meet.
+    # Under selfing each haplotype stands for an individual of its own.
+    selfs = any(selfing_rates(draw.graph))
+    draw = draw.outcrossing()
     demography = demography_of(draw.graph)
     samples = [
         msprime.SampleSet(count, placement.deme, placement.age, ploidy)
         for placement in placements
-        for count, ploidy in zip(divmod(placement.haplotypes, 2), (2, 1), strict=True)
+        for count, ploidy in zip(
+            (0, placement.haplotypes) if selfs else divmod(placement.haplotypes, 2),
+            (2, 1),
+            strict=True,
+        )
         if count
     ]
     for length, alike in itertools.groupby(design.lengths):

@@ -189,7 +189,6 @@ def test_lengths_gaps_and_rate_variation_scale_each_locus():
     ("epoch", "feature"),
     [
         ("{end_size: 50, size_function: linear}", "linear"),
-        ("{selfing_rate: 0.5}", "selfing_rate"),
         ("{cloning_rate: 0.5}", "cloning_rate"),
     ],
 )
