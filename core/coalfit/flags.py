@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from coalfit.options import boolean, integer, option
+from coalfit.options import boolean, choice, integer, option
 
 UNNAMED = "all"
 """The population that holds every sample when there is no map."""
@@ -120,6 +120,15 @@ class Selection(DesignOptions):
     all_contigs: bool = option(False, "Keep sex chromosomes and organelles.", boolean)
     assume_complete: bool = option(
         False, "Accept sites that look thinned, or filtered by allele frequency.", boolean
+    )
+    copies: str = option(
+        "auto",
+        "Haplotypes to use from each individual: one, all, or one where they are inbred (auto).",
+        choice("auto", "one", "all"),
+        metavar="auto|one|all",
+    )
+    pseudo_haploid: tuple[str, ...] = option(
+        (), "A sample or population whose calls are one read each.", metavar="NAME", repeat=True
     )
     locus_gap: int = option(10_000, "The least distance between loci.", integer(0), metavar="BASES")
     max_locus_span: int | None = option(

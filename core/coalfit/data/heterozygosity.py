@@ -3,13 +3,14 @@
 F = 1 − h/H. Here h sums, over the sites at which the individual is called, the chance that two of
 its own haplotypes differ. H sums over the same sites the chance that two haplotypes differ which
 come from different individuals of its population. Neither depends on how many were called, nor on
-whether invariant sites are listed. Structure within a population raises F as inbreeding does.
+whether invariant sites are listed. Structure within a population raises F as inbreeding does,
+but lowers heterozygosity everywhere, where inbreeding removes it in tracts.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ from coalfit.data.variants import MISSING
 
 NOTABLE_INBREEDING = 0.15
 _GROUPS, _SITES_PER_PART = 20, 50
+_WINDOW_DIFFERENCES = 100
+_AUTOZYGOUS = 0.08
+"""The most heterozygosity in such a window, over the divergence. It leaves room for miscalls."""
 
 
 class Coefficient(NamedTuple):
@@ -29,10 +33,21 @@ class Coefficient(NamedTuple):
     estimate: float
     error: float
     """By a jackknife over 20 stretches of genome, which allows for linkage."""
+    autozygous: float
+    """The share of the genome that has next to no heterozygosity."""
 
     @property
     def clearly_positive(self) -> bool:
         return self.estimate > max(NOTABLE_INBREEDING, 3 * self.error)
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it is notable, and comes from homozygous tracts."""
+        return self.estimate > NOTABLE_INBREEDING and self.autozygous > self.estimate / 2
+
+    @property
+    def is_structure(self) -> bool:
+        return self.estimate > NOTABLE_INBREEDING and not self.is_real
 
 
 class Inbreeding(NamedTuple):
@@ -42,7 +57,7 @@ class Inbreeding(NamedTuple):
 
 def measure_inbreeding(variants: Variants) -> Inbreeding:
     """In a pass of its own. It needs no callable length, and refuses no data."""
-    sums = Heterozygosity(variants)
+    sums = Heterozygosity(variants.populations, variants.source.ploidies)
     for block in selected_blocks(variants, Counter()):
         sums.add(block.genotypes)
     return sums.inbreeding()
@@ -51,8 +66,10 @@ def measure_inbreeding(variants: Variants) -> Inbreeding:
 class Heterozygosity:
     """The sums behind F, for a caller that makes its own pass."""
 
-    def __init__(self, variants: Variants) -> None:
-        self.variants, self.columns = variants, Columns.of(variants)
+    def __init__(
+        self, populations: Mapping[str, Sequence[str]], ploidies: Mapping[str, int]
+    ) -> None:
+        self.populations, self.columns = populations, Columns.among(populations, ploidies)
         self._parts: list[np.ndarray] = []  # Each is [h or H, individual].
         self._waiting: list[np.ndarray] = []
         self._sites, self._part_sites = 0, _SITES_PER_PART
@@ -93,15 +110,29 @@ class Heterozygosity:
         parts = np.array(self._parts or [np.zeros((2, len(self.columns.ploidy)))])
         groups = np.add.reduceat(parts, np.unique(np.arange(_GROUPS) * len(parts) // _GROUPS))
         pooled = np.stack([groups[:, :, own].sum(axis=2) for own in self.columns.members], axis=2)
+        quiet = [_autozygous(parts[:, :, own]) for own in self.columns.members]
+        individuals = [name for members in self.populations.values() for name in members]
         return Inbreeding(
-            _coefficients(self.variants.individuals, groups),
-            _coefficients(list(self.variants.populations), pooled),
+            _coefficients(individuals, groups, np.concatenate(quiet, axis=1)),
+            _coefficients(list(self.populations), pooled, np.array([q.sum(1) for q in quiet]).T),
         )
 
 
-def _coefficients(names: Sequence[str], groups: np.ndarray) -> dict[str, Coefficient]:
+def _autozygous(parts: np.ndarray) -> np.ndarray:
+    """For each member of a population: its windows with next to no h, and all its windows."""
+    windows = max(int(parts[:, 1].sum(axis=0).max() / _WINDOW_DIFFERENCES), 1)
+    sums = np.add.reduceat(parts, np.unique(np.arange(windows) * len(parts) // windows))
+    typical = sums[:, 1].mean(axis=0)
+    quiet = (sums[:, 0] <= _AUTOZYGOUS * typical).sum(axis=0)
+    return np.array([quiet, np.full_like(quiet, len(sums))]) * (typical > 0)
+
+
+def _coefficients(
+    names: Sequence[str], groups: np.ndarray, quiet: np.ndarray
+) -> dict[str, Coefficient]:
     total = groups.sum(axis=0)
     with np.errstate(all="ignore"):
         estimates, rest = 1 - total[0] / total[1], total - groups
         errors = np.sqrt((len(groups) - 1) * (rest[:, 0] / rest[:, 1]).var(axis=0))
-    return dict(zip(names, map(Coefficient, estimates.tolist(), errors.tolist()), strict=True))
+        columns = estimates.tolist(), errors.tolist(), (quiet[0] / quiet[1]).tolist()
+    return dict(zip(names, map(Coefficient, *columns), strict=True))

@@ -50,8 +50,14 @@ class Columns:
 
     @classmethod
     def of(cls, variants: Variants) -> Columns:
-        ploidy = np.array([variants.source.ploidies[name] for name in variants.individuals])
-        ends = np.cumsum([len(names) for names in variants.populations.values()])
+        return cls.among(variants.populations, variants.source.ploidies)
+
+    @classmethod
+    def among(
+        cls, populations: Mapping[str, Sequence[str]], ploidies: Mapping[str, int]
+    ) -> Columns:
+        ploidy = np.array([ploidies[name] for names in populations.values() for name in names])
+        ends = np.cumsum([len(names) for names in populations.values()])
         return cls(ploidy, [slice(a, b) for a, b in zip([0, *ends], ends, strict=False)])
 
     @property

@@ -11,6 +11,7 @@ from collections import Counter
 
 import numpy as np
 
+from coalfit.data.one_haplotype import OneHaplotype
 from coalfit.data.variants import MISSING, Variants
 
 SITES_TO_EXPECT_SINGLETONS = 200
@@ -35,6 +36,8 @@ class RareAlleles:
     def of_everyone(cls, variants: Variants) -> RareAlleles:
         """From a pass of its own, which is short unless the answer is in doubt."""
         source = variants.source
+        if isinstance(source, OneHaplotype):  # Drawing alleles makes new singletons.
+            source = source.whole
         rare = cls(list(source.ploidies.values()))
         for block in source.blocks(list(source.ploidies), Counter()):
             rare.add(block.genotypes)

@@ -16,6 +16,7 @@ from coalfit.data.doubts import (
     UNCALLED_RECORDS,
 )
 from coalfit.data.invariant_loci import expected_if_lacking, sites_by_interval, variable_sites
+from coalfit.data.one_haplotype import OneHaplotype
 from coalfit.data.rare_alleles import RareAlleles
 from coalfit.data.spacing import CLOSE, MANY_LOCI, Spacing
 from coalfit.data.variants import HoldsLoci
@@ -65,7 +66,8 @@ class Screen:
         tally[UNCALLED_RECORDS] = self.uncalled
         tally[SHORT_LOCI] = self.spacing.stretches * (self.located and self.spacing.short_loci)
         if not self.variants.selection.assume_complete:
-            rare = self.rare if self.everyone else RareAlleles.of_everyone(self.variants)
+            whole = self.everyone and not isinstance(self.variants.source, OneHaplotype)
+            rare = self.rare if whole else RareAlleles.of_everyone(self.variants)
             tally[RAREST_COPIES] = rare.least_copies()
 
     def looks_reduced(self, tally: Counter[str]) -> str:

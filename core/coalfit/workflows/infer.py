@@ -20,6 +20,7 @@ from coalfit.workflows.inputs import Source, open_data, open_models, sources_of
 
 if TYPE_CHECKING:
     from coalfit.model import Model
+    from coalfit.protocols import InferenceMethod
 
 OPTIONS = SHARED
 
@@ -37,7 +38,22 @@ def infer(method: str, data: Source | Sequence[Source] | Data, **options: Any) -
     settings = {"method": plugin.name, "data": sources_of(data)}
     settings |= settings_of(plugin) | settings_of(selection)
     settings |= {} if models else settings_of(run.rates)
-    return run_analysis(lambda: plugin.infer(opened, models, run), settings, models, run, options)
+    return run_analysis(lambda: _fit(plugin, opened, models, run), settings, models, run, options)
+
+
+def _fit(method: InferenceMethod, data: Data, models: Sequence[Model], run: Run) -> Result:
+    """Run a method on haplotypes that are separate draws, and say which size it reports."""
+    from coalfit.model.selfing import selfing_rates
+    from coalfit.workflows.individuals import independent_haplotypes
+
+    result = method.infer(independent_haplotypes(data, method, models, run), models, run)
+    if result.history is not None:
+        selfs = any(selfing_rates(result.history.graph))
+        result.details = {**result.details, "sizes": "before selfing" if selfs else "effective"}
+        if selfs:
+            said = "Sizes are N, before selfing lowers them to N/(1+F)."
+            result.headline = f"{result.headline.rstrip('.')}. {said}"
+    return result
 
 
 def run_analysis(

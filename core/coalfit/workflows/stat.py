@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from coalfit.data import Data, Summary
+from coalfit.data import Data, Summary, Variants
 from coalfit.data.convert import convert
 from coalfit.errors import CoalfitError
 from coalfit.flags import Execution, Output, Selection
@@ -39,6 +39,10 @@ def measure(
         require_made_by(opened, statistic)
         summary = opened
     else:
+        if isinstance(opened, Variants):
+            from coalfit.workflows.individuals import independent_haplotypes
+
+            opened = independent_haplotypes(opened, statistic, (), run)
         opened = convert(opened, statistic.accepts)
         summary = statistic.bind(opened).compute(opened)
     run.note_tally(summary.tally)

@@ -9,7 +9,8 @@ import attrs
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from coalfit.data import Data
+from coalfit.data import Data, Variants
+from coalfit.data.one_haplotype import OneHaplotype
 from coalfit.errors import CoalfitError
 from coalfit.model import Model
 from coalfit.report import Result
@@ -18,6 +19,7 @@ from coalfit.run.checks import require_mutation_rate, warn_of_unequal_rates
 from coalfit.tables.building import build_table
 from coalfit.tables.recipe import Recipe
 from coalfit.tables.storage import Table
+from coalfit.workflows.individuals import states_selfing
 from coalfit_abc import references
 from coalfit_abc.adequacy import PREDICTIVE_SIMULATIONS, fit_p_values
 from coalfit_abc.features import Inputs
@@ -40,6 +42,13 @@ def analyse(options: Abc, data: Data, models: Sequence[Model], run: Run) -> Resu
     given = references.match_tables(options.table, models)
     template = next(iter(given.values()), None)
     references.require_common_rates(given, models)
+    if (
+        isinstance(data, Variants)
+        and isinstance(data.source, OneHaplotype)
+        and data.source.inbreeding
+        and not states_selfing(models, run)
+    ):
+        models = [references.with_effective_recombination(model, run) for model in models]
     models = [references.complete_rates(m, given.get(m.name, template), run) for m in models]
     warn_of_unequal_rates(models, run)
     for model in models:

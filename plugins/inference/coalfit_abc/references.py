@@ -76,6 +76,20 @@ def complete_rates(model: Model, template: Table | None, run: Run) -> Model:
     return model.with_default_rates(Rates(rate_variation=RATE_VARIATION_PRIOR))
 
 
+def with_effective_recombination(model: Model, run: Run) -> Model:
+    """For inbred individuals whose selfing rate is unknown: the rate given is only a bound."""
+    if "recombination_rate" not in model.rates:
+        return model
+    most = max(draw.recombination_rate for draw in model.trial.draws)
+    if not most:
+        return model
+    run.warn(
+        "Selfing would lower the effective recombination rate, so that is estimated, up to the "
+        "rate given. Give --selfing-rate to fix it."
+    )
+    return model.with_rates(Rates(recombination_rate=f"uniform(0, {most!r})"))
+
+
 def require_suitable(table: Table, recipe: Recipe, simulator_chosen: bool) -> None:
     """Refuse a table whose rows are not distributed as this recipe's would be."""
     wanted = describe(**recipe.describe())

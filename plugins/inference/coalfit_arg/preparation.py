@@ -11,6 +11,7 @@ import numpy as np
 
 from coalfit.data import Design, Variants
 from coalfit.data.convert import convert
+from coalfit.data.one_haplotype import OneHaplotype
 from coalfit.data.rate_maps import RateMap
 from coalfit.errors import CoalfitError, listing
 from coalfit.model import Draw, Model
@@ -19,6 +20,7 @@ from coalfit.model.placement import Placement
 from coalfit.model.selfing import inbreeding_of
 from coalfit.options import flag_name
 from coalfit.run import Run
+from coalfit.workflows.individuals import states_selfing
 from coalfit_arg.chunks import Chunk, cut_chunks
 from coalfit_arg.kernels.layout import Grid, Moves
 from coalfit_arg.observation import Observation, observe
@@ -105,7 +107,9 @@ def _one_deme(size: float) -> demes.Graph:
 
 def prepare(options: ArgThreading, data: Data, models: Sequence[Model], run: Run) -> Problem:
     history, model = check_models(options, models, run), next(iter(models), None)
-    observation = observe(convert(data, (Variants,)), options.ancestral)
+    variants = convert(data, (Variants,))
+    _require_selfing_rate(variants, models, run)
+    observation = observe(variants, options.ancestral)
     contigs, tally = observation.contigs, observation.tally
     # A flag rescales a map. A model's own rate does not, as the map is the more specific.
     mutation, recombination = (
@@ -148,6 +152,19 @@ def prepare(options: ArgThreading, data: Data, models: Sequence[Model], run: Run
         recombination_rate=float(morgans / bases),
         generation_time=history.generation_time,
     )
+
+
+def _require_selfing_rate(variants: Variants, models: Sequence[Model], run: Run) -> None:
+    """F cannot stand in for it, as lines inbred in a laboratory have outcrossing ancestors."""
+    inbred = variants.source.inbreeding if isinstance(variants.source, OneHaplotype) else {}
+    if inbred and not states_selfing(models, run):
+        raise CoalfitError(
+            f"The individuals are inbred (F = {max(inbred.values()):.2f}). Selfing lowers the "
+            "effective recombination rate, on which the trees depend, so give --selfing-rate: "
+            "infer smc --estimate selfing finds it. Give 0 if the lines were inbred in a "
+            "laboratory, or the recombination rate is already an effective one. Pseudo-haploid "
+            "calls cannot be threaded."
+        )
 
 
 def _over_callable(observation: Observation, maps: Sequence[RateMap]) -> float:

@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_limits
 from coalfit.curves.model_fits import ModelFit
 from coalfit.data import Data, Variants
 from coalfit.data.convert import convert
+from coalfit.data.one_haplotype import OneHaplotype
+from coalfit.errors import CoalfitError
 from coalfit.model import Model
 from coalfit.model.selfing import inbreeding_of
 from coalfit.protocols import Prospect, Review
@@ -46,7 +48,18 @@ def analyse(options: Joint, data: Data, models: Sequence[Model], run: Run) -> Fi
     check(options, Prospect(type(data), None, models), run)
     variants = convert(data, (Variants,))
     check(options, Prospect(Variants, list(variants.populations), models), run)
+    source = variants.source
+    if isinstance(source, OneHaplotype) and source.hides_tracts and source.states_callable:
+        raise CoalfitError(
+            "The unphased heterozygous tracts of inbred individuals must be left out, which infer "
+            "joint cannot do in all-sites data. Give the variable sites with --callable, or use "
+            "infer smc or infer sfs."
+        )
     mutation_rate, selfing_rate, generation_time = rates_of(models, run)
+    if run.rates.recombination_rate or any(
+        "recombination_rate" in model.prior.constants for model in models
+    ):
+        run.note("infer joint estimates the recombination rate, and does not use the given one.")
     with threadpool_limits(1):  # The result must not depend on the number of cores.
         parts = {
             name: method.size_likelihood(variants, mutation_rate, bool(models), run)

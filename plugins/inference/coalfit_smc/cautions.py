@@ -97,12 +97,12 @@ def sequence_cautions(observation: Observation, density: Density, name: str) -> 
     if inbreeding and inbreeding.is_structure and sampling.scheme != "lines":
         yield (
             f"The individuals differ more from each other than within themselves (F = "
-            f"{inbreeding.coefficient:.2f}), as those of several populations do. Split them with "
+            f"{inbreeding.estimate:.2f}), as those of several populations do. Split them with "
             "--popmap."
         )
     elif sampling.scheme == "within" and inbreeding and inbreeding.is_real:
         yield (
-            f"The individuals are inbred (F = {inbreeding.coefficient:.2f}), which passes for a "
+            f"The individuals are inbred (F = {inbreeding.estimate:.2f}), which passes for a "
             "small recent size. --pairs lines avoids that, at the cost of most of the genome."
         )
     elif sampling.scheme == "within" and not inbreeding and observation.known.life.selfs:

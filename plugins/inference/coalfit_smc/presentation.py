@@ -114,7 +114,7 @@ def _diagnostics(findings: Findings, name: str) -> dict[str, Any]:
         density, inbreeding = findings.densities[name], sequences.paired.samplings[name].inbreeding
         figures |= {
             "heterozygosity": density.mean,
-            "inbreeding": inbreeding.coefficient if inbreeding else None,
+            "inbreeding": inbreeding.estimate if inbreeding else None,
             "share_in_runs_of_homozygosity": float(density.run_share),
             "share_in_dense_stretches": float(density.dense_share),
         }

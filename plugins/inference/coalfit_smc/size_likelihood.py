@@ -141,7 +141,7 @@ def _refuse_inbred(observation: Observation, name: str) -> None:
     inbreeding = observation.sequences.paired.samplings[name].inbreeding
     if inbreeding and inbreeding.is_real:
         raise CoalfitError(
-            f"The individuals are inbred (F = {inbreeding.coefficient:.2f}), which in a spectrum "
+            f"The individuals are inbred (F = {inbreeding.estimate:.2f}), which in a spectrum "
             "passes for a crash. Use infer smc, or give one haplotype of each as a haploid call."
         )
 

@@ -59,6 +59,7 @@ class Transitions(TransitionOptions):
     """Moves between bins of coalescence time: exact from genealogies, expected from sequences."""
 
     name: ClassVar[str] = "transitions"
+    handles_inbreeding: ClassVar[bool] = True
     accepts: ClassVar[tuple[type, ...]] = (Genealogies, Variants, Loci, Summary)
     reads_sequences: ClassVar[bool] = True
 

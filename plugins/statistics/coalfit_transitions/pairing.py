@@ -10,9 +10,10 @@ import attrs
 import numpy as np
 
 from coalfit.data import Variants, intervals
+from coalfit.data.heterozygosity import Coefficient
 from coalfit.errors import CoalfitError
 from coalfit_transitions.genome import Genome
-from coalfit_transitions.inbreeding import Inbreeding, measure_inbreeding
+from coalfit_transitions.inbreeding import measure_inbreeding
 
 LINES_INBREEDING = 0.5
 """The inbreeding coefficient above which individuals count as inbred lines."""
@@ -54,7 +55,7 @@ class Sampling:
     scheme: str
     haplotypes: Sequence[Haplotype]
     pairs: Sequence[Pair]
-    inbreeding: Inbreeding | None
+    inbreeding: Coefficient | None
 
 
 def within_reach(variants: Variants, most_pairs: int) -> Variants:
@@ -74,17 +75,17 @@ def sample_population(
 ) -> Sampling:
     """Pair a population's haplotypes by a scheme: within, all, lines, or whichever suits (auto)."""
     members = genome.populations[population]
-    inbreeding = measure_inbreeding(genome, members)
+    inbreeding = measure_inbreeding(genome, population)
     phased = all(_phased_share(genome, member) >= LEAST_PHASED_SHARE for member in members)
     if scheme == "auto":
         scheme = "all" if phased else "within"
-        strong = inbreeding is not None and inbreeding.coefficient > LINES_INBREEDING
+        strong = inbreeding is not None and inbreeding.estimate > LINES_INBREEDING
         if inbreeding and inbreeding.is_real and (strong or (selfs and not phased)):
             scheme = "lines"
         elif inbreeding and inbreeding.is_structure and strong:
             raise CoalfitError(
                 f'The individuals of "{population}" in {genome.name} differ far more from each '
-                f"other than within themselves (F = {inbreeding.coefficient:.2f}), all along the "
+                f"other than within themselves (F = {inbreeding.estimate:.2f}), all along the "
                 "genome. If they come from several populations, give --popmap. If they are inbred "
                 "lines with many miscalls, give --pairs lines."
             )

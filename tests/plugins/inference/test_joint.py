@@ -280,7 +280,7 @@ def test_what_cannot_be_fitted_is_refused(options, message):
 def test_data_that_would_mislead_are_refused(tmp_path):
     inbred = vcf(tmp_path / "x.vcf", trees(), lambda alleles, rng: np.repeat(alleles[::2], 2))
     with pytest.raises(coalfit.CoalfitError, match="inbred"):
-        fit(inbred, **QUICK)
+        fit(inbred, copies="all", **QUICK)
     common = vcf(tmp_path / "y.vcf", trees(), lambda own, rng: own if 1 < own.sum() < 11 else None)
     with pytest.raises(coalfit.CoalfitError, match="filtered by allele frequency"):
         fit(common, ignore_singletons=True, **QUICK)  # The HMM needs them still.

@@ -75,7 +75,10 @@ class Survey:
 def survey(variants: Variants, has_genealogies: bool) -> Survey:
     columns, all_sites = Columns.of(variants), variants.source.states_callable
     screen = Screen(variants, is_located(variants), unlocated_length(variants))
-    tally, heterozygosity = Counter[str](), Heterozygosity(variants)
+    tally, heterozygosity = (
+        Counter[str](),
+        Heterozygosity(variants.populations, variants.source.ploidies),
+    )
     blocks, groups = selected_blocks(variants, tally), None
     if stated_loci(variants):
         blocks = (groups := Groups(variants)).watched(blocks)
