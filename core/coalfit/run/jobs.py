@@ -150,16 +150,17 @@ def claimed_folder(
         write_job(folder, job)
 
     def save(files: Mapping[str, Content]) -> None:
-        try:
-            if path := obstacle(folder, files):
-                raise CoalfitError(f"coalfit would replace {path}, which it did not write.")
-            if not run.execution.force:
-                refuse_edited(folder)
-        except CoalfitError as error:
-            spare = Path(tempfile.mkdtemp(prefix="result-", dir=folder))
-            _replace_files(spare, job, files)
-            raise CoalfitError(f"{error} The new result is whole in {spare} instead.") from None
-        _replace_files(folder, job, files)
+        with _written_aside(folder, files) as written:
+            try:
+                if path := obstacle(folder, written):
+                    raise CoalfitError(f"coalfit would replace {path}, which it did not write.")
+                if not run.execution.force:
+                    refuse_edited(folder)
+            except CoalfitError as error:
+                spare = Path(tempfile.mkdtemp(prefix="result-", dir=folder))
+                _replace_files(spare, job, written)
+                raise CoalfitError(f"{error} The new result is whole in {spare} instead.") from None
+            _replace_files(folder, job, written)
         shutil.rmtree(folder / checkpoints.FOLDER, ignore_errors=True)
 
     try:
@@ -171,10 +172,36 @@ def claimed_folder(
         raise
 
 
-def _replace_files(folder: Path, job: Mapping[str, Any], files: Mapping[str, Content]) -> None:
+@contextlib.contextmanager
+def _written_aside(folder: Path, files: Mapping[str, Content]) -> Iterator[dict[str, Path]]:
+    """All of a result's files, out of sight, so that one that fails costs no earlier result.
+
+    Those that a writer adds beside its own, such as an index, come first.
+    """
+    for name in files:
+        if Path(name).is_absolute() or ".." in Path(name).parts or name == JOB_FILE:
+            raise CoalfitError(
+                f"A result cannot have a file named {name}. Change the name that it is made from."
+            )
+    try:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".coalfit-") as aside:
+            for name, content in files.items():
+                write_content(Path(aside, name), content)
+            found = filter(Path.is_file, sorted(Path(aside).rglob("*")))
+            added = [n for path in found if (n := path.relative_to(aside).as_posix()) not in files]
+            yield {name: Path(aside, name) for name in [*added, *files]}
+    except OSError as error:
+        raise CoalfitError(
+            f"Cannot write in {folder}: {error.strerror or error}. Check the free space."
+        ) from None
+
+
+def _replace_files(folder: Path, job: Mapping[str, Any], files: Mapping[str, Path]) -> None:
+    digests = {name: of_file(path) for name, path in files.items()}
     for path in reversed(own_files(folder).values()):
         path.unlink()
     write_job(folder, job, list(files))
-    for name, content in files.items():
-        write_content(folder / name, content)
-    write_job(folder, job, list(files), {name: of_file(folder / name) for name in files})
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.replace(folder / name)
+    write_job(folder, job, list(files), digests)

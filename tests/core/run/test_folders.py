@@ -79,3 +79,32 @@ def test_a_result_never_replaces_its_own_data(tmp_path, source):
     analyse(tmp_path, {"samples/1.trees": "one"})
     with pytest.raises(CoalfitError, match="result would replace"):
         analyse(tmp_path, {}, [tmp_path / source], force=True)
+
+
+def test_a_result_that_cannot_be_written_costs_no_earlier_one(tmp_path):
+    def full(path):
+        raise OSError(28, "No space left on device")
+
+    analyse(tmp_path, {"a.tsv": "old"})
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(CoalfitError, match="No space"):
+        analyse(tmp_path, {"a.tsv": "new", "b.trees": full})
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_file_that_a_writer_adds_beside_its_own_replaces_none_of_the_users(tmp_path):
+    def indexed(path):
+        write(path, "new")
+        write(path.with_suffix(".idx"), "new")
+
+    write(tmp_path / "a.idx", "mine")
+    with pytest.raises(CoalfitError, match=r"would replace .*a\.idx"):
+        analyse(tmp_path, {"a.dat": indexed})
+    assert (tmp_path / "a.idx").read_text() == "mine"
+
+
+def test_no_files_name_leads_out_of_the_folder(tmp_path):
+    for name in ("../up.tsv", str(tmp_path / "up.tsv"), "job.json"):
+        with pytest.raises(CoalfitError, match="cannot have a file named"):
+            analyse(tmp_path / "out", {name: "text"})
+    assert not (tmp_path / "up.tsv").exists()
