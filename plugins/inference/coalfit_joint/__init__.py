@@ -31,7 +31,11 @@ class Joint:
 
     name: ClassVar[str] = "joint"
     reads: ClassVar[str] = "contigs"
-    outputs: ClassVar[Mapping[str, type]] = {"history": object, "parameters": dict}
+    outputs: ClassVar[Mapping[str, type]] = {
+        "best_model": str,
+        "history": object,
+        "parameters": dict,
+    }
 
     pairs: str = _as_for_pairs("pairs")
     max_pairs: int = _as_for_pairs("max_pairs")

@@ -48,6 +48,7 @@ class Halfway:
     aim: float = option(9000, "Where repeated fits lead.", number(0))
     width: float = option(0.1, "Of the interval, as a share.", number(0))
     notes: str | None = option(None, "A file.", metavar="FILE")
+    earlier: str | None = option(None, "A folder.", metavar="DIR")
 
     def infer(self, data, models, run):
         size = (data.regions[0].samples[0].max_time + self.aim) / 2

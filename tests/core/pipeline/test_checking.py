@@ -63,6 +63,7 @@ DESIGN = "haplotypes: 4, loci: 5"
         ("{rounds: 9999, steps: {a: {run: read}}}", "1 to 100"),
         ("{rounds: 2, steps: {a: {run: infer sampler, data: $a}}}", "first_round"),
         ("{rounds: 2, steps: {FIT: {run: read}}}", "another step is named"),
+        (f"{{run: simulate, {RATED}, set: N=$fit.parameters.N}}", "must stand alone"),
         ("[a, b]", "lines of name: value"),
     ],
 )
@@ -79,6 +80,10 @@ def test_a_faulty_last_step_stops_the_first(project, step, message):
         ("", "not a pipeline"),
         ("steps:\n", "line 1: there are no steps"),
         ("steps:\n\tx: 1", "line 2: not valid YAML"),
+        ("steps:\n  x:\t1", "line 2: .* Replace the tab"),
+        (START + "---\n", "line 5: .* Remove the ---"),
+        ("steps:\n  x:\n    run: read\n\xa0\xa0\xa0\xa0data: a\n    region: b", "no-break spaces"),
+        ('output: "results\\01"\n' + START, "line 1: an escape .* single quotes"),
         ("sede: 1\n" + START, 'line 1: unknown section "sede". Did you mean "seed"'),
         ("seed: [1]\n" + START, "line 1: seed"),
         ("defaults: {mutation_rat: 1}\n" + START, 'line 1: no step has .* "mutation_rate"'),

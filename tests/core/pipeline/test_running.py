@@ -1,6 +1,8 @@
 """Steps take each other's outputs, and a rerun repeats only what changed."""
 
 import json
+import sys
+import types
 
 import pytest
 
@@ -181,3 +183,44 @@ def test_a_plugins_command_is_a_step_too(project):
     assert project.fresh(text) == [*ALL, "along"]
     assert (project.folder / "analysis-results" / "along" / "report.html").exists()
     assert project.fresh(text.replace("data: $arg}", "data: $arg, window: 500}")) == ["along"]
+
+
+def test_a_step_runs_again_if_a_folder_that_it_names_has_changed(project):
+    (folder := project.folder / "old").mkdir()
+    write(folder / "state", "one")
+    project.run(text := CHAIN.replace("aim:", "earlier: old, aim:"))
+    assert project.fresh(text) == []
+    write(folder / "state", "two")
+    assert project.fresh(text) == ["fit"]
+
+
+def test_a_step_runs_again_if_its_plugins_source_was_edited(project, monkeypatch):
+    module = types.ModuleType("mine")
+    module.__file__ = write(project.folder / "mine.py", "SCALE = 2")
+    monkeypatch.setitem(sys.modules, "mine", module)
+    monkeypatch.setattr(installed().plugins["method"]["halfway"], "__module__", "mine")
+    project.run(CHAIN)
+    assert project.fresh(CHAIN) == []
+    write(project.folder / "mine.py", "SCALE = 4")
+    assert project.fresh(CHAIN) == ["fit"]
+
+
+def test_another_projects_file_of_the_same_name_does_not_take_the_folder(project):
+    text = "steps: {spectrum: {run: stat sfs, data: %sx.vcf, callable: %smask.bed}}"
+    project.run(text % ("", ""))
+    (project.folder / "other").mkdir()
+    other = write(project.folder / "other" / "analysis.yaml", text % ("../", "../"))
+    with pytest.raises(CoalfitError, match=r"holds the results of analysis\.yaml"):
+        coalfit.run_pipeline(other, output=project.folder / "analysis-results")
+
+
+def test_the_report_records_the_file_as_it_was_run(project, monkeypatch):
+    cls = installed().plugins["method"]["halfway"]
+    infer = cls.infer
+
+    def editing(*given):
+        write(project.folder / "analysis.yaml", "# The next idea")
+        return infer(*given)
+
+    monkeypatch.setattr(cls, "infer", editing)
+    assert project.run(CHAIN).provenance["pipeline"] == CHAIN.lstrip()

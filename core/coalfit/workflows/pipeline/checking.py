@@ -33,6 +33,7 @@ from coalfit.workflows.pipeline.commands import (
     outputs_of,
     plugin_class,
 )
+from coalfit.workflows.pipeline.sampled import Sampled
 from coalfit.workflows.pipeline.steps import Reference, Step, as_list, references_in
 
 if TYPE_CHECKING:
@@ -56,9 +57,11 @@ class Checker:
     """Takes the steps in order, each with its `read` step's selection."""
 
     steps: Mapping[str, Step]
+    sampled: dict[str, Sampled] = attrs.field(factory=dict)
+    """For each step that opens the user's own files."""
     _models: dict[str, Sequence[Model] | None] = attrs.field(factory=dict)
     """Those that each step may be given, or None if an earlier step has yet to make some."""
-    _opened: dict[str, tuple[type, Sequence[str] | None]] = attrs.field(factory=dict)
+    _opened: dict[str, tuple[type, Sequence[str] | None, Sampled]] = attrs.field(factory=dict)
 
     def check(self, step: Step) -> None:
         for key, value in step.options.items():
@@ -202,8 +205,9 @@ class Checker:
         if key not in self._opened:
             data = open_data(call.data, selection)
             populations = list(data.populations) if isinstance(data, Variants) else None
-            self._opened[key] = type(data), populations
-        return self._opened[key]
+            self._opened[key] = type(data), populations, Sampled.of(data, call.data)
+        self.sampled[step.name] = self._opened[key][2]
+        return self._opened[key][:2]
 
 
 def _require_level(level: type | None, statistic: Any) -> None:

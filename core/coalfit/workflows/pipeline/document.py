@@ -5,6 +5,7 @@ Scalars stay text, as on the command line, so that `region: 01` or `each: NO` me
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,14 @@ from coalfit.errors import CoalfitError
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
 _MAX_DEPTH = 20
+_REMEDIES = {
+    r"'\t'": "Replace the tab with spaces, wherever on the line it stands.",
+    "another document": "Remove the --- line: a file holds one pipeline.",
+    "escape": "Put text that holds a backslash in single quotes.",
+    "": "Close each bracket, indent with spaces, and put quotes around text that holds a colon or "
+    "starts with a symbol.",
+}
+"""By what the parser's words hold."""
 
 
 class Block(dict[str, Any]):
@@ -28,20 +37,22 @@ class Block(dict[str, Any]):
         self.places: dict[str, str] = {}
 
 
-def read_document(path: str) -> Any:
+def read_document(path: str) -> tuple[str, Any]:
+    """Its text, and what that holds."""
     if Path(path).is_file() and Path(path).stat().st_size > MAX_BYTES:
         raise CoalfitError(f"{path} is too large for a pipeline: the limit is {MAX_BYTES:,} bytes.")
+    text = read_text(path)
     try:
-        root = YAML(typ="safe", pure=True).compose(read_text(path))
+        root = YAML(typ="safe", pure=True).compose(text)
     except (YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path} line {mark.line + 1}" if mark else path
-        raise CoalfitError(
-            f"{place}: not valid YAML ({getattr(error, 'problem', None) or error}). Close each "
-            "bracket, indent with spaces, and put quotes around text that holds a colon or starts "
-            "with a symbol."
-        ) from None
-    return None if root is None else _Walk(path).value(root, 0)
+        problem = str(getattr(error, "problem", None) or error)
+        remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in problem)
+        if "\xa0" in text:
+            remedy = "It holds no-break spaces, as pasted text can. Replace them with plain ones."
+        raise CoalfitError(f"{place}: not valid YAML ({problem}). {remedy}") from None
+    return text, None if root is None else _Walk(path).value(root, 0)
 
 
 @attrs.define
@@ -59,6 +70,11 @@ class _Walk:
             return [self.value(item, depth + 1) for item in node.value]
         if isinstance(node, MappingNode):
             return self.block(node, depth)
+        if re.search(r"[\0\ud800-\udfff]", node.value):
+            raise CoalfitError(
+                f"{self.path} line {node.start_mark.line + 1}: an escape gives no character. "
+                + _REMEDIES["escape"]
+            )
         return None if str(node.tag).endswith(":null") else node.value
 
     def block(self, node: MappingNode, depth: int) -> Block:

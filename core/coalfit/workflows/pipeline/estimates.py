@@ -78,7 +78,7 @@ def disagreements(findings: Sequence[Finding]) -> Iterator[Disagreement]:
         under = [f" under {own}" if own and chosen[0] != chosen[1] else "" for own in chosen]
         for name in (name for name in a.estimates if name in b.estimates):
             x, y = a.estimates[name], b.estimates[name]
-            if _are_apart(x, y):
+            if can_differ(x, y) and (x.high < y.low or y.high < x.low):
                 text = (
                     f"{name} is {worded(x)} by {a.name}{under[0]}, but {worded(y)} by "
                     f"{b.name}{under[1]}."
@@ -86,10 +86,10 @@ def disagreements(findings: Sequence[Finding]) -> Iterator[Disagreement]:
                 yield Disagreement("parameter", name, steps, text)
 
 
-def _are_apart(x: Estimate, y: Estimate) -> bool:
+def can_differ(x: Estimate, y: Estimate) -> bool:
     """An interval for what cannot be negative never reaches 0, so a known 0 says nothing of it."""
     known = [own.estimate for own in (x, y) if own.low == own.high]
-    return (x.high < y.low or y.high < x.low) and len(known) < 2 and 0 not in known
+    return len(known) < 2 and 0 not in known
 
 
 def draw_estimates(figure: Figure, estimates: Panels, disputed: Sequence[str] = ()) -> None:

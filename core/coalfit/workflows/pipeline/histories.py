@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from coalfit.curves.scoring import sizes_at
 from coalfit.errors import CoalfitError
 from coalfit.flags import UNNAMED
 from coalfit.model import Draw
@@ -66,7 +67,7 @@ def tracks_by_population(findings: Sequence[Finding]) -> tuple[dict[str, list[Tr
     tracks: dict[str, list[Track]] = {}
     remarks = []
     for finding in findings:
-        found = [(n, finding.name, _on_grid(curve)) for n, curve in finding.curves.items()]
+        found = [(n, finding.name, _where_informed(own)) for n, own in finding.curves.items()]
         if finding.history and (finding.best_model or not found):
             label = finding.name + " (its model)" * bool(found)
             try:
@@ -75,20 +76,28 @@ def tracks_by_population(findings: Sequence[Finding]) -> tuple[dict[str, list[Tr
                 remarks.append(f"The history from {finding.name} is left out: {error}")
         for name, label, sizes in found:
             if np.isfinite(sizes[0]).any():
-                known = next((own for own in tracks if own.casefold() == name.casefold()), name)
+                key = UNNAMED if name == finding.lone else name
+                known = next((own for own in tracks if own.casefold() == key.casefold()), key)
                 tracks.setdefault(known, []).append(Track(finding, label, sizes))
-    if UNNAMED in tracks and len(tracks) == 2:
-        unnamed = tracks.pop(UNNAMED)
-        next(iter(tracks.values())).extend(unnamed)
+    if unnamed := tracks.pop(UNNAMED, None):
+        tracks.setdefault(_name_for(unnamed, tracks), []).extend(unnamed)
     return dict(sorted(tracks.items(), key=lambda item: -len(item[1]))), remarks
 
 
-def _on_grid(curve: Mapping[str, Any]) -> np.ndarray:
-    steps = np.searchsorted(curve["time"], TIMES, side="right") - 1
+def _name_for(unnamed: Sequence[Track], others: Mapping[str, Sequence[Track]]) -> str:
+    """That of the one population in the other steps' data, or failing any a model's deme."""
+    named = [name for name, own in others.items() if not all(t.finding.lone for t in own)]
+    if named:
+        return named[0] if len(named) == 1 else UNNAMED
+    demes = (track.finding.lone for track in unnamed)
+    return next((name for name in demes if name and name != UNNAMED), UNNAMED)
+
+
+def _where_informed(curve: Mapping[str, Any]) -> np.ndarray:
+    """A curve with no band is its own."""
+    sizes = sizes_at({"low": curve["size"], "high": curve["size"], **curve}, TIMES)
     first, last = curve.get("informed", (0, curve["time"][-1])) or (0, 0)
-    rows = [curve.get(key, curve["size"]) for key in ("size", "low", "high")]
-    informed = (steps >= 0) & (first <= TIMES) & (TIMES <= last)
-    return np.where(informed, np.array(rows, dtype=float)[:, steps], np.nan)
+    return np.where((first <= TIMES) & (TIMES <= last), sizes, np.nan)
 
 
 def _of_model(finding: Finding) -> dict[str, np.ndarray]:
@@ -103,7 +112,9 @@ def _of_model(finding: Finding) -> dict[str, np.ndarray]:
             others.append(implied_sizes(draw.graph, demes, EDGES)[0])
     bands = np.array([sizes, np.fmin.reduce(others), np.fmax.reduce(others)])
     shown = (SHOWN_SHARES[0] <= coalesced) & (coalesced <= SHOWN_SHARES[1])
-    return dict(zip(demes, np.where(shown, bands, np.nan).swapaxes(0, 1), strict=True))
+    # One population may be fitted with a model whose deme is named after another.
+    names = list(finding.curves) if len(finding.curves) == len(demes) == 1 else demes
+    return dict(zip(names, np.where(shown, bands, np.nan).swapaxes(0, 1), strict=True))
 
 
 def _at_interval_ends(finding: Finding) -> Iterator[Draw]:
@@ -120,17 +131,23 @@ def _at_interval_ends(finding: Finding) -> Iterator[Draw]:
                 yield model.fix(centre | {name: end}).typical
 
 
-def find_gaps(tracks: Mapping[str, Sequence[Track]]) -> Iterator[Gap]:
-    """Stretches of time over which one step's band lies wholly above another's."""
+def rivals(tracks: Mapping[str, Sequence[Track]]) -> Iterator[tuple[str, Track, Track]]:
+    """The pairs that could part: each of one population, over enough of the same time."""
     for population, own in tracks.items():
         for a, b in itertools.combinations(own, 2):
-            if a.finding is b.finding or a.finding.origin != b.finding.origin:
-                continue
-            for upper, lower in ((a.sizes, b.sizes), (b.sizes, a.sizes)):
-                apart = (upper[1] > lower[2]) & (upper[0] > LEAST_RATIO * lower[0])
-                ends = np.flatnonzero(np.diff(np.r_[False, apart, False])).reshape(-1, 2)
-                for start, stop in ends[ends[:, 1] - ends[:, 0] >= LEAST_CELLS].tolist():
-                    yield Gap(population, (a, b), slice(start, stop))
+            overlap = np.isfinite(a.sizes[0] * b.sizes[0]).sum() >= LEAST_CELLS
+            if overlap and a.finding is not b.finding and a.finding.is_like(b.finding):
+                yield population, a, b
+
+
+def find_gaps(tracks: Mapping[str, Sequence[Track]]) -> Iterator[Gap]:
+    """Stretches of time over which one step's band lies wholly above another's."""
+    for population, a, b in rivals(tracks):
+        for upper, lower in ((a.sizes, b.sizes), (b.sizes, a.sizes)):
+            apart = (upper[1] > lower[2]) & (upper[0] > LEAST_RATIO * lower[0])
+            ends = np.flatnonzero(np.diff(np.r_[False, apart, False])).reshape(-1, 2)
+            for start, stop in ends[ends[:, 1] - ends[:, 0] >= LEAST_CELLS].tolist():
+                yield Gap(population, (a, b), slice(start, stop))
 
 
 def histories_table(tracks: Mapping[str, Sequence[Track]]) -> Grid:

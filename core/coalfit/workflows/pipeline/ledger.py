@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,14 @@ import attrs
 from coalfit.data.versions import check_version, format_tag
 from coalfit.errors import CoalfitError
 from coalfit.flags import Assignments, Execution, Models
-from coalfit.options import option_fields, settings_of, take
+from coalfit.options import Flag, option_fields, settings_of, take
 from coalfit.registry import installed
 from coalfit.run.checksums import JOB_FILE, checksums, of_file, of_value, source_checksums
 from coalfit.run.jobs import describe, own_files, read_record, refuse_edited
 from coalfit.run.outputs import write_text
+from coalfit.workflows.inputs import format_of
 from coalfit.workflows.pipeline.arguments import Call
-from coalfit.workflows.pipeline.commands import kind_of, option_classes
+from coalfit.workflows.pipeline.commands import kind_of, known_options, option_classes
 from coalfit.workflows.pipeline.steps import as_list, substitute
 
 LEDGER_FILE = "steps.json"
@@ -106,6 +108,14 @@ def key_of(call: Call, seed: int) -> str:
             settings |= settings_of(take(cls, call.options))
     settings |= {"plugins": list(_plugins(call))}
     settings |= {"package": installed().origins.get(("command", step.command))}
+    if code := list(_others_code(call)):
+        settings |= {"code": code}
+    folders = [
+        path
+        for key, field in known_options(step).items()
+        if field.metadata[Flag].metavar == "DIR"
+        for path in as_list(call.options.get(key))
+    ]
     leaves: list[Any] = []
     substitute(describe(**settings), leaves.append)
     return of_value(
@@ -116,18 +126,41 @@ def key_of(call: Call, seed: int) -> str:
             models=[[m.name, m.fingerprint, m.rates, m.design, m.notes] for m in call.models],
             data=call.data,
             inputs=checksums(leaf for leaf in leaves if isinstance(leaf, str))
-            | source_checksums(call.data),
+            | source_checksums([*call.data, *folders]),
         )
     )
 
 
-def _plugins(call: Call) -> Iterator[list[Any]]:
-    """The package, with its version, and the settings of each plugin that a step names."""
+def _named(call: Call) -> list[tuple[str, str]]:
+    """The kind and the spec of each plugin that a step names."""
     named = [("statistic", spec) for spec in as_list(call.options.get("stat"))]
     named += [("simulator", spec) for spec in as_list(call.options.get("simulator"))]
     if kind := kind_of(call.step).plugin_kind:
         named.append((kind, call.step.plugin))
-    for kind, spec in named:
+    return named
+
+
+def _others_code(call: Call) -> Iterator[list[Any]]:
+    """The version and the source of each third party's plugin that a step uses.
+
+    An author edits a plugin without raising its version.
+    """
+    used = [(kind, spec.partition(":")[0].strip().lower()) for kind, spec in _named(call)]
+    used += [("format", own.name) for own in map(format_of, call.data[:1]) if own]
+    for kind, name in [*used, ("command", call.step.command)]:
+        origin = installed().origins.get((kind, name))
+        if origin is None or origin.startswith("coalfit "):
+            continue
+        plugin = installed().find(kind, name)
+        module = sys.modules.get(getattr(plugin, "function", plugin).__module__)
+        if module and (file := getattr(module, "__file__", None)):
+            files = sorted(Path(file).parent.rglob("*.py")) if module.__package__ else [file]
+            yield [origin, *map(of_file, files)]
+
+
+def _plugins(call: Call) -> Iterator[list[Any]]:
+    """The package, with its version, and the settings of each plugin that a step names."""
+    for kind, spec in _named(call):
         cls = installed().find(kind, spec.partition(":")[0])
         own = {key: value for key, value in call.options.items() if key in option_fields(cls)}
         plugin = installed().create(kind, spec, own if spec is call.step.plugin else {})

@@ -13,23 +13,25 @@ from coalfit.report import Grid, Plot, Result, Section
 from coalfit.report.figures import draw_histories
 from coalfit.report.result import Link
 from coalfit.workflows.pipeline import estimates, histories
-from coalfit.workflows.pipeline.arguments import Call
-from coalfit.workflows.pipeline.findings import Disagreement, Finding, gather
+from coalfit.workflows.pipeline.findings import Disagreement, Finding, omissions
 from coalfit.workflows.pipeline.steps import Pipeline
 
 _MOST_DRAWN = 9
 
 
 def present(
-    pipeline: Pipeline, calls: Sequence[Call], seconds: Mapping[str, float], fresh: Sequence[str]
+    pipeline: Pipeline,
+    findings: Sequence[Finding],
+    seconds: Mapping[str, float],
+    fresh: Sequence[str],
 ) -> Result:
-    findings = gather(calls)
     compared = [finding for finding in findings if finding.call.step.compared]
     tracks, remarks = histories.tracks_by_population(compared)
     gaps = list(histories.find_gaps(tracks))
     disputes = [*estimates.disagreements(compared), *(gap.disagreement for gap in gaps)]
     table, loops = estimates.estimates_table(compared), _loops(findings)
     listed = Grid(["Where they disagree"], [[own.text] for own in disputes])
+    omitted = Grid(["What is not compared"], [[text] for text in omissions(compared)])
     steps = Grid(
         ["Step", "Command", "Run", "Seconds", "Result"],
         [
@@ -61,7 +63,7 @@ def present(
             "steps": {f.name: _record(f, seconds[f.name], f.name in fresh) for f in findings},
             "disagreements": [own._asdict() for own in disputes],
         },
-        overview=[grid for grid in (steps, table, listed) if grid.rows],
+        overview=[grid for grid in (steps, table, listed, omitted) if grid.rows],
         sections=[section for section in sections if section.parts],
         files={"estimates.tsv": _all_estimates(findings)}
         | {"histories.tsv": histories.histories_table(tracks)},
@@ -77,13 +79,11 @@ def _headline(
     if disputes:
         subjects = (("the size of " if d.about == "history" else "") + d.subject for d in disputes)
         return f"The steps disagree on {listing(dict.fromkeys(subjects), 5)}."
-    shared = any(
-        a.comparable(b)
-        and (
-            a.estimates.keys() & b.estimates.keys()
-            or any({a, b} <= {track.finding for track in own} for own in tracks.values())
-        )
+    shared = any(histories.rivals(tracks)) or any(
+        estimates.can_differ(a.estimates[name], b.estimates[name])
         for a, b in itertools.combinations(findings, 2)
+        if a.comparable(b)
+        for name in a.estimates.keys() & b.estimates.keys()
     )
     return "The steps agree wherever they can be compared." if shared else "Every step is done."
 

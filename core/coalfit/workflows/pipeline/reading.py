@@ -33,7 +33,7 @@ _NOT_DEFAULTS = {
 
 
 def read_pipeline(path: str) -> Pipeline:
-    root = read_document(path)
+    text, root = read_document(path)
     if not isinstance(root, Block) or "steps" not in root:
         raise CoalfitError(f"{path} is not a pipeline, which has a section named steps.")
     _refuse_other_keys(root, SECTIONS, "section")
@@ -49,6 +49,7 @@ def read_pipeline(path: str) -> Pipeline:
         )
     return Pipeline(
         source=path,
+        text=text,
         description=_parsed(root, "description", os.fspath),
         output=_parsed(root, "output", _expanded) or f"{Path(path).stem}-results",
         seed=_parsed(root, "seed", integer(0)),
@@ -140,6 +141,9 @@ class _Reader:
         self.latest[name] = step.name
 
     def leaf(self, text: str | None, user: str) -> Any:
+        named = re.search(rf"=\s*(\$({_NAME})[./][^\s,]*)", text or "")
+        if named and named[2] in self.names:
+            raise CoalfitError(f"a step's output must stand alone, as in {{NAME: {named[1]}}}.")
         if text is None or not text.startswith("$") or "=" in text:
             return text and _expanded(text)
         match = _REFERENCE.fullmatch(text)

@@ -20,6 +20,7 @@ from coalfit.workflows.pipeline.arguments import Call, make_call, with_selection
 from coalfit.workflows.pipeline.checking import Checker
 from coalfit.workflows.pipeline.execution import execute
 from coalfit.workflows.pipeline.ledger import Ledger, key_of
+from coalfit.workflows.pipeline.sampled import Sampled
 from coalfit.workflows.pipeline.steps import Pipeline, Step
 
 _REPORT_FILES = ("result.json", "report.html", "estimates.tsv", "histories.tsv")
@@ -34,6 +35,7 @@ class Runner:
     """Those that make something, each with the files and selection of its `read` step."""
     ledger: Ledger
     context: Run
+    sampled: dict[str, Sampled]
 
     @classmethod
     def prepare(cls, pipeline: Pipeline, execution: Execution) -> Runner:
@@ -47,14 +49,16 @@ class Runner:
             checker.check(step)
 
         folder = Path(pipeline.output)
-        ledger = Ledger.open(folder, Path(pipeline.source).name, execution.force)
+        # Files of one name in two projects differ, and a project that is moved whole does not.
+        owner = os.path.relpath(Path(pipeline.source).name, folder.resolve().parent)
+        ledger = Ledger.open(folder, owner, execution.force)
         working = [step for step in steps.values() if step.command != "read"]
         _refuse_obstacles(ledger, working, execution.force)
         seeds = (execution.seed, pipeline.seed, ledger.seed)
         seed = next((own for own in seeds if own is not None), None)
         context = Run.from_options(settings_of(execution) | {"seed": seed, "force": True})
         ledger.seed = context.seed
-        return cls(pipeline, working, ledger, context)
+        return cls(pipeline, working, ledger, context, checker.sampled)
 
     def preview(self) -> Result:
         """Say which steps would run."""
@@ -112,14 +116,15 @@ class Runner:
 
     def _report(self, calls: list[Call], fresh: list[str]) -> Result:
         from coalfit.report.writing import result_files
+        from coalfit.workflows.pipeline.findings import gather
         from coalfit.workflows.pipeline.presentation import present
 
         seconds = {name: entry.seconds for name, entry in self.ledger.entries.items()}
-        result = present(self.pipeline, calls, seconds, fresh)
+        result = present(self.pipeline, gather(calls, self.sampled), seconds, fresh)
         result.provenance = {
             "versions": versions(),
             "seed": self.context.seed,
-            "pipeline": Path(self.ledger.pipeline).read_text("utf-8-sig"),
+            "pipeline": self.pipeline.text,
         }
         folder = self.ledger.folder
         with claimed_folder(str(folder), {"pipeline": self.ledger.pipeline}, self.context) as save:

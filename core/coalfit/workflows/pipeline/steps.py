@@ -69,6 +69,8 @@ class Step:
 class Pipeline:
     source: str
     """The file, as the user named it."""
+    text: str
+    """As it was read, since the file may be edited while the steps run."""
     description: str | None
     output: str
     seed: int | None
