@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 from typing import ClassVar
 
 import attrs
@@ -215,3 +216,38 @@ migrations:
 def test_a_study_that_cannot_work_is_refused_before_it_starts(options, message):
     with pytest.raises(coalfit.CoalfitError, match=message):
         validate(TWO_POPULATIONS[0], **options)
+
+
+def test_a_model_with_another_mutation_rate_than_the_truths_is_reported(tmp_path):
+    text = Path(CONSTANT).read_text().replace("parameters:", "parameters:\n  mutation_rate: %s")
+    truth, model = (write(tmp_path / f"{n}.yaml", text % f"{n}e-8") for n in (1, 2))
+    options = {"method": "guess", "mutation_rate": None, "replicates": 1, **TINY}
+    (warning,) = validate(truth, model=model, **options).warnings
+    assert "mutation_rate of 2e-08, and the truth has 1e-08" in warning
+    assert not validate(truth, model=truth, **options).warnings
+
+
+def test_a_freed_history_keeps_the_truths_variation_in_rate(monkeypatch):
+    monkeypatch.setattr(Guess, "outputs", {"best_model": str})
+    validate(FIXED, method="guess", rate_variation=0.5, replicates=1, **TINY)
+    assert SEEN[0][1][0].typical.rate_variation == 0.5
+
+
+def test_a_lone_replicates_methods_get_the_cluster(monkeypatch):
+    monkeypatch.setattr("coalfit.run.context.connect", lambda address: None)
+    monkeypatch.setattr("coalfit.run.context.cluster_map", lambda *_: pytest.fail("It was sent."))
+    validate(FIXED, method="guess", scheduler="absent.json", replicates=1, **TINY)
+    assert SEEN[0][2].execution.scheduler == "absent.json"
+
+
+def test_selfers_are_scored_on_one_scale():
+    """N set against N/(1+F), either way round, would be off by 0.26 in log10."""
+    layout = {"haplotypes": 6, "loci": 10, "locus_length": 400_000, "replicates": 1}
+    rates = {"selfing_rate": 0.9, "mutation_rate": 5e-8, "recombination_rate": 1e-7}
+    methods = ["smc:max_pairs=3", "sfs", "guess:size=5500"]
+    tables = validate(FIXED, method=methods, times="2e3,2e4", **layout, **rates).details
+    smc, sfs, effective = (row["error"] for row in tables["validation"]["sizes"])
+    assert max(smc, sfs) < 0.1
+    assert effective == pytest.approx(0, abs=1e-6)
+    recombination = tables["validation"]["parameters"][0]
+    assert recombination["median_estimate"] == pytest.approx(1e-7, rel=0.3)

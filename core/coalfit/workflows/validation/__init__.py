@@ -84,7 +84,11 @@ def validate(truth: Source | Model, /, **options: Any) -> Result:
             run.note(remark)
         work = functools.partial(run_replicate, seeded, run)
         replicates = range(plan.options.replicates)
-        return present(seeded, list(resumable_map(run, work, replicates, "Simulating and fitting")))
+        # A lone replicate stays here, so that its methods can use the whole of a cluster.
+        here = attrs.evolve(run, execution=attrs.evolve(run.execution, scheduler=None))
+        driver = run if len(replicates) > 1 else here
+        answers = resumable_map(driver, work, replicates, "Simulating and fitting")
+        return present(seeded, list(answers))
 
     models = [
         attrs.evolve(open_model(truth, options), name="the truth"),

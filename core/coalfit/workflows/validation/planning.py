@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -14,7 +16,8 @@ from coalfit.errors import CoalfitError, listing
 from coalfit.flags import UNNAMED, DesignOptions, Output, Rates, Sample, Samples
 from coalfit.model import Draw, Model
 from coalfit.model.model import RATE_NAMES
-from coalfit.options import settings_of, take
+from coalfit.model.selfing import selfing_rates, with_effective_sizes
+from coalfit.options import flag_name, settings_of, take
 from coalfit.protocols import Checks, InferenceMethod, Prospect, Simulator
 from coalfit.report.implied_sizes import implied_sizes
 from coalfit.run import Run
@@ -76,6 +79,7 @@ class Plan:
     grid: Timeline
     keeps_reports: bool
     remarks: Sequence[str]
+    cautions: Sequence[str]
 
 
 def make_plan(source: Source | Model, options: Mapping[str, Any], run: Run) -> Plan:
@@ -113,9 +117,11 @@ def make_plan(source: Source | Model, options: Mapping[str, Any], run: Run) -> P
     if is_fixed and not given:
         ages = [placement.age for placement in truth.place(design)]
         own, true_values = freed(model.name, truth, ages)
+        if truth.rate_variation:
+            own = own.with_rates(Rates(rate_variation=repr(truth.rate_variation)))
         values = {name: values[name] for name in RATE_NAMES if name in values} | true_values
     rates = true_rates(truth)
-    models = [candidate.with_default_rates(rates) for candidate in given or [own]]
+    models = [_told(candidate, rates) for candidate in given or [own]]
     seen = _as_seen(design, given)
     inner = attrs.evolve(run, rates=rates, simulator_spec=None)
     entrants = [_entrant(spec, models, bool(given), seen, level, inner) for spec in chosen.method]
@@ -138,11 +144,30 @@ def make_plan(source: Source | Model, options: Mapping[str, Any], run: Run) -> P
         grid=Timeline.of(chosen.times or _usual_span(truth, design)),
         keeps_reports=take(Output, options).output is not None,
         remarks=remarks,
+        cautions=list(_untrue_rates(given, truth)),
     )
 
 
+def _untrue_rates(models: Sequence[Model], truth: Draw) -> Iterator[str]:
+    for model, name in itertools.product(models, ("mutation_rate", "recombination_rate")):
+        own, true = model.prior.constants.get(name), getattr(truth, name)
+        if own is not None and not math.isclose(own, true):
+            yield (
+                f"{model.source} has a {name} of {own:g}, and the truth has {true:g}, so its "
+                f"scores include that error. Give {flag_name(name)} to set both."
+            )
+
+
+def _told(model: Model, rates: Rates) -> Model:
+    """With the true rates where it has none. Its epochs may hold a selfing rate."""
+    selfs = any(selfing_rates(model.typical.graph))
+    return model.with_default_rates(attrs.evolve(rates, selfing_rate=None) if selfs else rates)
+
+
 def true_rates(truth: Draw) -> Rates:
+    selfing, *others = selfing_rates(truth.graph)
     return Rates(
+        selfing_rate=repr(selfing) if selfing and not others else None,
         mutation_rate=repr(truth.mutation_rate),
         recombination_rate=repr(truth.recombination_rate),
         generation_time=repr(truth.generation_time) if truth.generation_time else None,
@@ -152,7 +177,8 @@ def true_rates(truth: Draw) -> Rates:
 def sizes_of(history: Draw, design: Design, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """[population, cell]: the size that pairs from each see, and the share that have coalesced."""
     places = history.place(design)
-    sizes, coalesced = implied_sizes(history.graph, [place.deme for place in places], edges)
+    graph = with_effective_sizes(history.graph)
+    sizes, coalesced = implied_sizes(graph, [place.deme for place in places], edges)
     lived = edges[:-1] >= np.array([[place.age] for place in places])
     return np.where(lived, sizes, np.nan), coalesced
 

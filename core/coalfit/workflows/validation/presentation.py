@@ -60,7 +60,7 @@ def present(plan: Plan, replicates: Sequence[Sequence[Answer]]) -> Result:
         overview=[attrs.evolve(table, header=_HEADERS[name]) for name, table in tables.items()],
         sections=list(_sections(scores, reports)),
         files=files | {"truth.yaml": plain_demes(plan.truth)},
-        warnings=list(_cautions(scores, answers)),
+        warnings=[*plan.cautions, *_cautions(scores, answers)],
     )
 
 

@@ -16,9 +16,11 @@ from coalfit.data import Block, Data, Genealogies, Variants
 from coalfit.data.convert import convert
 from coalfit.errors import CoalfitError
 from coalfit.flags import UNNAMED
+from coalfit.model.selfing import inbreeding_of, selfing_rates
 from coalfit.report import Result
 from coalfit.report.writing import result_files
 from coalfit.run import Run
+from coalfit.workflows.individuals import independent_haplotypes
 from coalfit.workflows.validation.pair_times import pair_times
 from coalfit.workflows.validation.planning import Entrant, Plan, sizes_of, true_rates
 
@@ -49,6 +51,7 @@ def run_replicate(plan: Plan, run: Run, number: int) -> list[Answer]:
             )
             data = variants if entrant.level is Variants else simulated
             try:
+                data = independent_haplotypes(data, entrant.method, entrant.models, own)
                 result = entrant.method.infer(data, entrant.models, own)
             except CoalfitError as error:
                 answers.append({"failure": str(error)})
@@ -81,12 +84,22 @@ def _sizes(plan: Plan, result: Result) -> dict[str, dict[str, list]]:
     if len(curves) == len(populations) == 1:
         curves = dict(zip(populations, curves.values(), strict=True))
     if curves := {name: curves[name] for name in populations if name in curves}:
-        found["curve"] = {k: sizes_at(own, plan.grid.times).tolist() for k, own in curves.items()}
+        scale = 1 + inbreeding_of(_selfing_allowed_for(result, plan))
+        found["curve"] = {
+            name: (sizes_at(own, plan.grid.times) / scale).tolist() for name, own in curves.items()
+        }
     if result.history and (result.best_model or not curves):
         sizes = sizes_of(result.history, plan.seen, plan.grid.edges)[0]
         banded = np.stack([sizes, sizes * np.nan, sizes * np.nan], axis=1)
         found["model"] = dict(zip(populations, banded.tolist(), strict=True))
     return found
+
+
+def _selfing_allowed_for(result: Result, plan: Plan) -> float:
+    """The rate by which its curves exceed effective sizes: its own, or the one that it was told."""
+    if result.history:
+        return max(selfing_rates(result.history.graph))
+    return 0 if result.details.get("effective", True) else max(selfing_rates(plan.truth.graph))
 
 
 @attrs.frozen(eq=False)
