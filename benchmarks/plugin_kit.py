@@ -75,7 +75,7 @@ def main(folder: Path) -> None:
     run(
         f"-m coalfit simulate --simulator markov --haplotypes 6 --loci 50 {RATES} -o x.trees", MODEL
     )
-    run("-m coalfit stat rare x.trees --copies 2")
+    run("-m coalfit stat rare x.trees --max-count 2")
     run("-m coalfit infer theta x.trees --mutation-rate 1e-8 -o theta")
     run("-m coalfit stat sfs format/tests/example.hap")
     run("-c", IN_WORKERS, MODEL)

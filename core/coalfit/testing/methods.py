@@ -103,6 +103,8 @@ def gives_one_answer_on_any_workers(subject: Subject) -> None:
         "One seed gave two results. Take seeds from run.seed_for, put one in each task, and let "
         "tasks return their results and change nothing else.",
     )
+    for lost in set(_written(subject)[0].warnings) - {*again.warnings, *run.warnings}:
+        raise AssertionError(f"Let the task return this warning, or a worker will lose it: {lost}")
 
 
 def refuses_unsuitable_data(subject: Subject) -> None:

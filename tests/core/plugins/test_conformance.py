@@ -184,6 +184,15 @@ class SharedGenerator:
 
 
 @attrs.frozen(kw_only=True)
+class Unheard:
+    name, outputs = "unheard", {}
+
+    def infer(self, data, models, run):
+        list(run.map(lambda _: run.warn("Too few sites."), range(2)))
+        return Result(method=self.name, headline="Done.")
+
+
+@attrs.frozen(kw_only=True)
 class Careless:
     name = "careless"
 
@@ -216,6 +225,7 @@ HALVED = set_in_epochs(
         (SharedGenerator, "gives_one_answer_on_any_workers", "two results"),
         (SharedGenerator, "gives_its_outputs", "declares history"),
         (SharedGenerator, "refuses_unsuitable_data", "gave an answer"),
+        (Unheard, "gives_one_answer_on_any_workers", "worker will lose it: Too few sites"),
         (Careless, "claims_only_its_own", "claims model.yaml"),
         (Careless, "refuses_damaged_files", "FileNotFoundError"),
     ],
@@ -223,6 +233,7 @@ HALVED = set_in_epochs(
 )
 def test_a_mistake_is_caught(cls, rule, reason, monkeypatch):
     monkeypatch.setitem(installed().plugins["method"], "shared", SharedGenerator)
+    monkeypatch.setitem(installed().plugins["method"], "unheard", Unheard)
     example = text_file("x.size", "5000") if cls is Careless else None
     (check,) = (own for own in testing.checks(cls, example) if str(own).endswith(rule))
     with pytest.raises(AssertionError, match=reason):

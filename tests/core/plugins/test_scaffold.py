@@ -63,6 +63,8 @@ def test_all_four_work_together_in_a_pipeline(site, monkeypatch):
         ("../x", "method", "cannot name a plugin"),
         ("ABC", "method", "An installed plugin"),
         ("waiting", "method", "or its package"),
+        ("yaml", "format", "already reads files"),
+        ("bcf", "format", "already reads files"),
         ("x", "method", r"README\.md already exists"),
     ],
 )

@@ -15,6 +15,10 @@ from coalfit.hookspecs import API_VERSION
 from coalfit.options import choice, option, refuse_unknown, take
 from coalfit.registry import MEMBERS, installed
 from coalfit.run.outputs import write_text
+from coalfit.workflows.inputs import format_of
+
+_CORES_ENDINGS = ("json", "py", "yaml", "yml")
+"""Of summaries and models, which need no format."""
 
 
 @attrs.frozen(kw_only=True)
@@ -59,6 +63,8 @@ def new_plugin(name: str, **options: Any) -> Scaffold:
     modules = {point.module for point in metadata.entry_points(group="coalfit")}
     if name in installed().plugins[kind] or module in modules:
         raise CoalfitError(f'An installed plugin or its package is named "{name}". Choose another.')
+    if kind == "format" and (name in _CORES_ENDINGS or format_of(f"any.{name}")):
+        raise CoalfitError(f"coalfit already reads files that end in .{name}. Choose another name.")
     folder = Path(take(Output, options).output or f"coalfit-{name}")
 
     templates = jinja2.Environment(
