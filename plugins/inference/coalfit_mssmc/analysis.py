@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from coalfit.data import Data
+from coalfit.data import Data, Genealogies
 from coalfit.errors import CoalfitError, suggestion
 from coalfit.model import Model
 from coalfit.report import Result
@@ -19,6 +19,7 @@ from coalfit_mssmc.climbing import find_summit
 from coalfit_mssmc.dependence import variance_factor
 from coalfit_mssmc.edge import oldest_splits
 from coalfit_mssmc.findings import Findings, Fit
+from coalfit_mssmc.inferred.origin import is_inferred
 from coalfit_mssmc.observation import observe
 from coalfit_mssmc.preparation import check_model, prepare
 from coalfit_mssmc.presentation import present
@@ -38,6 +39,10 @@ def analyse(options: Mssmc, data: Data, models: Sequence[Model], run: Run) -> Re
     for model in models:
         check_model(model, run)
     with threadpool_limits(1):  # The result must not depend on the number of cores.
+        if isinstance(data, Genealogies) and is_inferred(data):
+            from coalfit_mssmc.inferred.refit import refit
+
+            return refit(options, data, models, run)
         likelihood = observe(options, data, models, run)
         sequence, mapped = likelihood.sequence, options.recombination_map is not None
         models = [prepare(model, sequence, mapped, run) for model in models]

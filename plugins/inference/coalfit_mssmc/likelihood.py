@@ -131,6 +131,12 @@ class Likelihood:
         )
 
     @property
+    def path(self) -> Path:
+        """That of the full likelihood."""
+        assert isinstance(self.parts[0], _Genealogies)
+        return self.parts[0].path
+
+    @property
     def moves(self) -> Moves | None:
         """What turns each genealogy into the next, where that is used."""
         return self.parts[0].path.moves if isinstance(self.parts[0], _Genealogies) else None

@@ -130,10 +130,10 @@ def observe(
 ) -> Observation:
     states = sum(options.pattern or ()) or options.states
     if isinstance(data, Summary) and data.statistic == Transitions.name:
-        return _counted(options, data, known, states)
+        return _counted(options, data, known, states, run)
     states = states or (MODEL_STATES if for_models else DEFAULT_STATES)
     if isinstance(data, Genealogies):
-        return _counted(options, data, known, states)
+        return _counted(options, data, known, states, run)
     rate = required_rate(known.mutation_rate, "mutation_rate")
     paired = PairedGenome.of(data, options, known.life.selfs)
     ages = dict.fromkeys(paired.samplings, 0.0)
@@ -175,7 +175,7 @@ def with_shorter_steps(observation: Observation, ratio: float, run: Run) -> Obse
 
 
 def _counted(
-    options: Smc, data: Genealogies | Summary, known: Known, states: int | None
+    options: Smc, data: Genealogies | Summary, known: Known, states: int | None, run: Run
 ) -> Observation:
     from coalfit_transitions.statistic import is_exact
 
@@ -189,6 +189,12 @@ def _counted(
         raise CoalfitError(
             "This matrix was expected under a constant size, so a fit to it would stay near one. "
             "Give the sequences themselves, or a matrix counted on genealogies."
+        )
+    if summary.settings.get("inferred"):
+        run.warn(
+            "These genealogies are inferred, so the history leans to the prior under which they "
+            "were sampled. The fit takes them as true, so its bands and intervals are too narrow, "
+            "and its informed range too long. Report those of a fit to the sequences."
         )
     edges, units = np.array(summary.axes["from"], dtype=float), summary.settings["time_units"]
     if units == CLOCKS["mutation_rate"]:

@@ -12,7 +12,7 @@ import tskit
 
 from coalfit.data import Design, Genealogies, intervals
 from coalfit.data.extents import Extent, by_region, find_extents, kept_in_region
-from coalfit.data.genealogies import CLOCKS
+from coalfit.data.genealogies import CLOCKS, own_metadata
 from coalfit.data.tips import choose_tips
 from coalfit.errors import CoalfitError
 from coalfit_transitions import TransitionOptions
@@ -76,6 +76,12 @@ class Lineages:
             )
         return cls(genealogies, design, sets, units.pop())
 
+    @property
+    def are_inferred(self) -> bool:
+        """Whether any are posterior samples, which lean to their prior."""
+        regions = self.genealogies.regions
+        return any(len(r.samples) > 1 or "prior" in own_metadata(r.samples[0]) for r in regions)
+
     @functools.cached_property
     def extents(self) -> list[Extent]:
         return find_extents(self.genealogies, None)
@@ -91,11 +97,13 @@ class Lineages:
                 edges = np.union1d(breaks, np.minimum(kept, breaks[-1]))
                 part = np.searchsorted(kept.ravel(), edges[:-1], side="right")
                 inside, left = part % 2 == 1, edges[:-1]
+                # Where two chunks of an inferred ARG meet, the tree changes by no recombination.
+                joins = np.isin(left, own_metadata(ts).get("prior", {}).get("joins", []))
                 yield Runs(
                     passed + intervals.length_before(kept, left[inside]),
                     np.diff(edges)[inside],
                     _first_coalescence(simple, left[inside]),
-                    np.diff(part[inside], prepend=-1) == 0,
+                    (np.diff(part[inside], prepend=-1) == 0) & ~joins[inside],
                     1 / len(region.samples),
                 )
             passed += intervals.total_length(kept)

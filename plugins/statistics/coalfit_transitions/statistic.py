@@ -93,7 +93,7 @@ def summarise(statistic: Transitions, data: Any) -> Summary:
             "time_units": lineages.time_units,
             "sets": list(map(len, lineages.sets.values())),
             "lineages": [len(sets[0]) for sets in lineages.sets.values()],
-        }
+        } | ({"inferred": True} if lineages.are_inferred else {})
         whole = summary(
             list(lineages.sets), counts.sum(axis=0), settings_of(statistic) | facts, lineages.design
         )

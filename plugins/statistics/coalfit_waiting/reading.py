@@ -12,6 +12,7 @@ import tskit
 from coalfit.data import Genealogies
 from coalfit.data.convert import convert
 from coalfit.data.extents import Extent, by_region, find_extents, recombining
+from coalfit.data.genealogies import own_metadata
 from coalfit.data.tips import choose_tips
 from coalfit.data.tree_spans import with_trees
 from coalfit.errors import CoalfitError
@@ -28,6 +29,7 @@ from coalfit_waiting.sequence import CENSORED, GenealogySequence, Stretches, Tra
 
 MAX_NODES = 500_000_000
 """Trees times tips. Each takes 12 bytes."""
+UNSELECTED_BASES = "bases outside the selection"
 UNMAPPED_BASES = "bases left out for having no rate, or a rate of 0, in the map"
 _RECOMBINATION_FLAG = 1 << 17  # msprime.NODE_IS_RE_EVENT, without the time that its import takes.
 
@@ -61,7 +63,11 @@ def read_genealogies(
             nodes = tips.nodes(ts, region.name, dated)
             if any(len(extent.kept) for extent in own):
                 rows, changes = read_trees(edges_of(ts), nodes, trees.part(filled))
-                part = _cut(ts.breakpoints(as_array=True), rows, changes, own)
+                breakpoints = ts.breakpoints(as_array=True)
+                # Where two chunks of an inferred ARG meet, the tree changes by no recombination.
+                joins = own_metadata(ts).get("prior", {}).get("joins", [])
+                changes[np.isin(breakpoints[:-1], joins)] = CENSORED
+                part = _cut(breakpoints, rows, changes, own)
                 part = part.until(RECOMBINATION if recorded else TREE)
                 parts.append(part._replace(track=part.track + len(tracks), tree=part.tree + filled))
                 filled += max(int(rows.max()) + 1, 0)
@@ -133,7 +139,7 @@ def _tally(
         bases["mapped"] += np.diff(recombining(extent)).sum()
     counts = {
         "bases with a genealogy": used,
-        "bases outside the selection": bases["all"] - bases["kept"],
+        UNSELECTED_BASES: bases["all"] - bases["kept"],
         UNMAPPED_BASES: bases["kept"] - bases["mapped"],
         "bases at which a sample has no genealogy": bases["empty"] + bases["mapped"] - used,
         "recombinations": recorded * (weights @ (stretches.ending >= RECOMBINATION)),
