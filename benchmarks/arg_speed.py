@@ -153,9 +153,8 @@ def race(work: Path) -> None:
 def large(work: Path) -> None:
     case = arg_cases.Case(100, 1)
     run = run_case(case, "20", work, "--sweeps", 20)
-    print(
-        f"20 sweeps: {run.seconds:.0f} s, {run.megabytes:.0f} MB, {arg_cases.score(case, run.samples)}"
-    )
+    score = arg_cases.score(case, run.samples)
+    print(f"20 sweeps: {run.seconds:.0f} s, {run.megabytes:.0f} MB, {score}")
 
 
 def real(work: Path) -> None:
@@ -176,11 +175,13 @@ def real(work: Path) -> None:
         low, high = np.quantile(ours, [0.025, 0.975], axis=0)
         chains = ours[: len(ours) // 2].mean(axis=0), ours[len(ours) // 2 :].mean(axis=0)
         ours, theirs = ours.mean(axis=0), theirs.mean(axis=0)
+        within = ((low <= theirs) & (theirs <= high)).mean()
         print(
-            f"Slice: ARGweaver took {peer.seconds[-1]:.0f} s and {peer.peak_megabytes:.0f} MB. ln TMRCA: "
-            f"correlation {np.corrcoef(ours, theirs)[0, 1]:.2f} (our two chains': "
-            f"{np.corrcoef(*chains)[0, 1]:.2f}); geometric means {np.exp(ours.mean()):,.0f} and "
-            f"{np.exp(theirs.mean()):,.0f}; theirs within our interval at {((low <= theirs) & (theirs <= high)).mean():.0%}"
+            f"Slice: ARGweaver took {peer.seconds[-1]:.0f} s and {peer.peak_megabytes:.0f} MB.\n"
+            f"Correlation of ln TMRCA: {np.corrcoef(ours, theirs)[0, 1]:.2f}; between our chains, "
+            f"{np.corrcoef(*chains)[0, 1]:.2f}.\n"
+            f"Geometric means: {np.exp(ours.mean()):,.0f} and {np.exp(theirs.mean()):,.0f}.\n"
+            f"Theirs is within our interval at {within:.0%} of positions."
         )
 
 
