@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from coalfit.options import boolean, choice, integer, option
+from coalfit.options import boolean, choice, integer, number, option
 
 UNNAMED = "all"
 """The population that holds every sample when there is no map."""
@@ -129,6 +129,15 @@ class Selection(DesignOptions):
     )
     pseudo_haploid: tuple[str, ...] = option(
         (), "A sample or population whose calls are one read each.", metavar="NAME", repeat=True
+    )
+    transversions_only: float | None = option(
+        None,
+        "Drop a VCF's transitions. Give the undamaged Ts/Tv ratio, to scale the rate.",
+        number(0.1, 100),
+        metavar="TS/TV",
+    )
+    exclude_cpg: str | None = option(
+        None, "Leave out both bases of each CpG in this reference genome.", metavar="FASTA"
     )
     locus_gap: int = option(10_000, "The least distance between loci.", integer(0), metavar="BASES")
     max_locus_span: int | None = option(

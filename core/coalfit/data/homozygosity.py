@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from coalfit.data.heterozygosity import NOTABLE_INBREEDING, Coefficient, Heterozygosity
 from coalfit.data.masking import selected_blocks
 from coalfit.data.variants import Variants
+from coalfit.errors import CoalfitError
 
 _LEAST_SITES, _FIRST_LOOK, _MOST_SITES = 100, 2000, 128_000
 _SITES_TO_EXPECT_A_HETEROZYGOTE = 1000
@@ -43,6 +46,10 @@ def survey_homozygosity(variants: Variants) -> Homozygosity:
             if sites >= _MOST_SITES or not (doubted or (~haploid & (heterozygous == 0)).any()):
                 break
             look = min(2 * sites, _MOST_SITES)
+    if sites < _FIRST_LOOK and variants.selection.region:  # The rest of the genome tells more.
+        everywhere = attrs.evolve(variants.selection, region=())
+        with contextlib.suppress(CoalfitError):
+            return survey_homozygosity(attrs.evolve(variants, selection=everywhere))
     populations = sums.inbreeding().populations if sites >= _LEAST_SITES else {}
     homozygous = ~haploid & (heterozygous == 0) & (calls >= _SITES_TO_EXPECT_A_HETEROZYGOTE)
     return Homozygosity(

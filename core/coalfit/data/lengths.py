@@ -59,7 +59,7 @@ def without_left_out(variants: Variants, sites: int, tally: Counter[str]) -> int
     if not stated:
         return 0
     flags = "--loci with --locus-length" if stated_loci(variants) else "--sequence-length"
-    if selection.region or selection.exclude:
+    if selection.region or selection.exclude or selection.exclude_cpg:
         raise CoalfitError(
             f"{flags} does not say how many callable bases --region or --exclude leave. Give "
             "--callable, or filter the file first and give the length of what remains."

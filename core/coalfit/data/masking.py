@@ -13,6 +13,7 @@ import numpy as np
 from coalfit.data import intervals
 from coalfit.data.bed import Mask, contig_key, parse_regions, read_exclusions, read_mask
 from coalfit.data.chromosomes import NONAUTOSOMAL_SITES, LeftOut
+from coalfit.data.cpg import outside_cpg
 from coalfit.data.deserts import LEAST_SHARE
 from coalfit.data.doubts import EMPTY_FRAGMENT_BASES, RAREST_COPIES, SHORT_LOCI
 from coalfit.data.lengths import (
@@ -118,6 +119,10 @@ def selected_blocks(
         if key in allowed:
             kept = intervals.intersect(kept, allowed[key])
             block = _keep(block, kept, "sites in --exclude", tally)
+        if selection.exclude_cpg and len(kept):
+            length = source.contig_lengths.get(block.contig)
+            kept = outside_cpg(selection.exclude_cpg, block.contig, kept, length)
+            block = _keep(block, kept, "sites in a CpG", tally)
         tally["callable bases"] += intervals.total_length(kept)
         yield block
     tally.update(left_out.tally)
@@ -236,7 +241,7 @@ def _end_at_stated_length(
 def require_stated_bases(variants: Variants, tally: Counter[str]) -> None:
     """After a full pass, refuse a `--sequence-length` that does not cover the contigs whole."""
     stated, selection = unlocated_length(variants), variants.selection
-    trimmed = bool(selection.region or selection.exclude)
+    trimmed = bool(selection.region or selection.exclude or selection.exclude_cpg)
     if stated and (trimmed or abs(tally["callable bases"] - stated) > 0.001 * stated):
         raise not_located(variants)
 

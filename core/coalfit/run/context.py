@@ -42,6 +42,8 @@ class Run:
     execution: Execution = attrs.field(factory=Execution)
     rates: Rates = attrs.field(factory=Rates)
     """As given. Models already hold them; a method that needs no model finds them here."""
+    mutation_share: float = 1.0
+    """What the mutation rates here and in the models were multiplied by, for transversions."""
     simulator_spec: str | None = None
     statistic_specs: tuple[str, ...] = ()
     registry: Registry = attrs.field(factory=installed)

@@ -7,7 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from coalfit.data import Data
+from coalfit.data.transversions import mutation_share
 from coalfit.errors import CoalfitError
 from coalfit.flags import SHARED, Output, Selection
 from coalfit.options import option_fields, refuse_unknown, settings_of, take
@@ -45,9 +48,16 @@ def _fit(method: InferenceMethod, data: Data, models: Sequence[Model], run: Run)
     """Run a method on haplotypes that are separate draws, and say which size it reports."""
     from coalfit.model.selfing import selfing_rates
     from coalfit.workflows.individuals import independent_haplotypes
+    from coalfit.workflows.transversions import at_share_of_rate
 
+    if (share := mutation_share(data)) < 1:
+        models, run = at_share_of_rate(models, run, share)
     result = method.infer(independent_haplotypes(data, method, models, run), models, run)
+    if share < 1:
+        result.details = {**result.details, "transversion_share": share}
     if result.history is not None:
+        whole_rate = result.history.mutation_rate / share
+        result.history = attrs.evolve(result.history, mutation_rate=whole_rate)
         selfs = any(selfing_rates(result.history.graph))
         result.details = {**result.details, "sizes": "before selfing" if selfs else "effective"}
         if selfs:

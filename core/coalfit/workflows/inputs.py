@@ -76,6 +76,20 @@ def load_data(data: Source | Sequence[Source], **options: Any) -> Data:
 
 def open_data(data: Source | Sequence[Source] | Data, selection: Selection) -> Data:
     """Open files, or apply a selection to data that are already open."""
+    opened = _open_data(data, selection)
+    if isinstance(opened, Variants):
+        applied = getattr(opened.source, "ts_tv_ratio", None) == opened.selection.transversions_only
+    else:
+        applied = not (selection.transversions_only or selection.exclude_cpg)
+    if not applied:
+        raise CoalfitError(
+            "--transversions-only and --exclude-cpg act while genotypes are read, the first on a "
+            "VCF only. Give the VCF itself, with all the flags that select from it."
+        )
+    return opened
+
+
+def _open_data(data: Source | Sequence[Source] | Data, selection: Selection) -> Data:
     if isinstance(data := _unwrapped(data), LEVELS):
         if isinstance(data, Summary):
             return _select_summaries([data], selection, "this summary")

@@ -33,6 +33,11 @@ def measure(
     own = {key: options[key] for key in option_fields(cls) if key in options}
     statistic = run.registry.create("statistic", name, own)
     write = writer_for(output)
+    if take(Selection, options).transversions_only and write is not Summary.save:
+        raise CoalfitError(
+            f"{output} could not record that transitions were left out, so a fit to it would take "
+            "the wrong mutation rate. End its name with .json."
+        )
 
     opened = open_data(data, take(Selection, options))
     if isinstance(opened, Summary) and Summary not in statistic.accepts:

@@ -9,6 +9,7 @@ import numpy as np
 from coalfit.data.variants import MISSING
 
 BASES = frozenset("ACGTacgt")
+TRANSITIONS = frozenset({"AG", "GA", "CT", "TC"})
 PLACEHOLDERS = frozenset({"<NON_REF>", "<*>", "<X>", "*"})
 """Alleles that name no base. A call of one counts as missing."""
 

@@ -15,9 +15,10 @@ import numpy as np
 from coalfit.data import Block, intervals
 from coalfit.data.chromosomes import LeftOut
 from coalfit.data.doubts import ASSEMBLER_FILES, FAILED_FILTER, UNFINISHED_FILES
+from coalfit.data.transversions import TRANSVERSIONS_PER_MILLION, per_million
 from coalfit.errors import CoalfitError, listing
 from coalfit.flags import Selection
-from coalfit_vcf.alleles import BASES, PLACEHOLDERS, single_base_sites, stated_ancestor
+from coalfit_vcf.alleles import BASES, PLACEHOLDERS, TRANSITIONS, single_base_sites, stated_ancestor
 from coalfit_vcf.batches import PADDING, Batch, Layout, Stretch, make_block, unpacked
 from coalfit_vcf.files import ends_abruptly, open_vcf, place_of, records_of, unreadable
 
@@ -39,6 +40,8 @@ class VcfSource:
     ages: Mapping[str, float] = attrs.field(factory=dict)
     phased_in_sets: frozenset[str] = frozenset()
     """Those whose phase holds only within short sets (PS), and so counts as unknown."""
+    ts_tv_ratio: float | None = None
+    """If it is set, transitions are left out."""
 
     @property
     def name(self) -> str:
@@ -64,13 +67,22 @@ class VcfSource:
                 lengths |= {c: int(n) for c, n in re.findall(pattern, reader.raw_header, re.M)}
         ploidies, all_sites = _sniff(paths, names, LeftOut(selection, lengths))
         in_sets = _phased_in_sets(paths[0])
-        return cls(tuple(paths), ploidies, lengths, all_sites, phased_in_sets=in_sets)
+        return cls(
+            tuple(paths),
+            ploidies,
+            lengths,
+            all_sites,
+            phased_in_sets=in_sets,
+            ts_tv_ratio=selection.transversions_only,
+        )
 
     def blocks(
         self, individuals: Sequence[str], tally: Counter[str], ancestral: str | None = None
     ) -> Iterator[Block]:
         seen: dict[str, str] = {}
         wanted = set(individuals)
+        if self.ts_tv_ratio:
+            tally[TRANSVERSIONS_PER_MILLION] = per_million(self.ts_tv_ratio)
         for path in self.paths:
             tally[UNFINISHED_FILES] += ends_abruptly(path)
             with open_vcf(path) as reader:
@@ -83,7 +95,7 @@ class VcfSource:
                     np.array([column[name] for name in individuals]),
                     np.array([self.ploidies[name] for name in individuals]),
                 )
-                scanner = _Scanner(reader, path, seen, tally, ancestral)
+                scanner = _Scanner(reader, path, seen, tally, ancestral, bool(self.ts_tv_ratio))
                 whole = np.array([name not in self.phased_in_sets for name in individuals])
                 for block in self._blocks_of_file(scanner, layout):
                     yield block if whole.all() else block._replace(phased=block.phased & whole)
@@ -117,11 +129,12 @@ class _Scanner:
     """The file in which each contig began."""
     tally: Counter[str]
     ancestral: str | None
+    transversions_only: bool
 
     def batches(self, rows: int, all_sites: bool) -> Iterator[Stretch]:
         contig, positions, calls, runs, ancestors = batch = Batch("", [], [], {}, [])
         number = previous = reach = invariant = 0
-        polarise = self.ancestral is not None
+        polarise, transversions_only = self.ancestral is not None, self.transversions_only
         try:
             for record in records_of(self.reader, self.path):
                 position = record.start
@@ -146,7 +159,15 @@ class _Scanner:
                 if record.FILTER is not None and record.FILTER.upper() != "PASS":
                     self.tally[FAILED_FILTER] += 1
                 elif len(alternates) == 1 and alternates[0] in BASES and record.REF in BASES:
-                    calls.append(record.genotype.array().tobytes())
+                    array = record.genotype.array()
+                    if (
+                        transversions_only
+                        and (record.REF + alternates[0]).upper() in TRANSITIONS
+                        and not self._keeps_transition(array, all_sites)
+                    ):
+                        number += 1
+                        continue
+                    calls.append(array.tobytes())
                     positions.append(position)
                     if polarise:
                         bases = (record.REF + alternates[0]).upper()
@@ -155,6 +176,12 @@ class _Scanner:
                     alleles, array = [record.REF, *alternates], record.genotype.array()
                     sites = single_base_sites(alleles, array, all_sites, self.tally)
                     for offset, recoded, bases in sites:
+                        if (
+                            transversions_only
+                            and bases in TRANSITIONS
+                            and not self._keeps_transition(recoded, all_sites)
+                        ):
+                            continue
                         calls.append(recoded.tobytes())
                         positions.append(position + offset)
                         reach = max(reach, position + offset)
@@ -180,6 +207,13 @@ class _Scanner:
         if number:
             self._require_invariant(all_sites, invariant, len(calls), number)
             yield batch, max(previous, reach) + 1, True
+
+    def _keeps_transition(self, calls: np.ndarray, all_sites: bool) -> bool:
+        """Among all sites it stays, made invariant: the base was read, and has no transversion."""
+        self.tally["transitions left out"] += 1
+        if all_sites:
+            calls[:, :-1][calls[:, :-1] > 0] = 0
+        return all_sites
 
     def _ancestor(self, record: cyvcf2.Variant) -> str:
         """The ancestral bases. Where one is neither allele, str.find gives MISSING."""

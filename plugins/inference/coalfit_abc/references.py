@@ -18,7 +18,7 @@ from coalfit.tables.recipe import Recipe
 from coalfit.tables.storage import Table, load_table
 
 RATE_VARIATION_PRIOR = "uniform(0, 1)"
-RECOMBINATION_PRIOR = "uniform(0, 2 * mutation_rate)"
+RECOMBINATION_PRIOR = "uniform(0, {:g} * mutation_rate)"
 _SPREAD_TOLERANCE = 1.25
 """No recombination rate is known more closely than this factor."""
 
@@ -72,7 +72,8 @@ def complete_rates(model: Model, template: Table | None, run: Run) -> Model:
             "mutation rate. If it may be higher, the other estimates are biased: give its value "
             "or a wider prior."
         )
-        model = model.with_rates(Rates(recombination_rate=RECOMBINATION_PRIOR))
+        prior = RECOMBINATION_PRIOR.format(2 / run.mutation_share)
+        model = model.with_rates(Rates(recombination_rate=prior))
     return model.with_default_rates(Rates(rate_variation=RATE_VARIATION_PRIOR))
 
 

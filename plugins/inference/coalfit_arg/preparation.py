@@ -77,6 +77,8 @@ def check_models(options: ArgThreading, models: Sequence[Model], run: Run) -> Dr
                 f"arg needs {flag_name(rate)}, per base per generation, or "
                 f"{flag_name(rate.replace('rate', 'map'))}. The ages of all nodes depend on it."
             )
+    if options.mutation_map and run.mutation_share < 1 and not run.rates.mutation_rate:
+        raise CoalfitError("With --transversions-only, give --mutation-rate as the map's mean.")
     history = model.typical
     if history.mutation_rate == 0:
         raise CoalfitError("The mutation rate is 0, so the data say nothing. Give --mutation-rate.")
