@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from coalfit.report import Result
 from coalfit.run import Run
 from coalfit.testing.examples import example_genealogies
 from coalfit.testing.subject import Subject, require, shipped
+from coalfit.workflows.individuals import independent_haplotypes
 from coalfit.workflows.infer import infer
 from coalfit.workflows.inputs import load_data, open_data, open_models
 from coalfit.workflows.pipeline.arguments import output_path
@@ -55,9 +56,11 @@ def _written(subject: Subject) -> tuple[Result, tempfile.TemporaryDirectory]:
     return infer(subject.name, _data(subject), **_flags(subject), output=folder.name), folder
 
 
-def _answer(result: Result) -> str:
+def _answer(result: Result, keys: Iterable[str]) -> str:
+    """With these of its details, since the framework adds others."""
     history = result.history and result.history.graph.asdict()
-    parts = result.best_model, result.models, result.parameters, result.details, history
+    details = [result.details.get(key) for key in keys]
+    parts = result.best_model, result.models, result.parameters, details, history
     return json.dumps(parts, default=repr)
 
 
@@ -93,13 +96,14 @@ def gives_its_outputs(subject: Subject) -> None:
 
 def gives_one_answer_on_any_workers(subject: Subject) -> None:
     flags = _flags(subject)
-    data = open_data(_data(subject), take(Selection, flags))
+    data, models = open_data(_data(subject), take(Selection, flags)), open_models(flags)
     with tempfile.TemporaryDirectory() as folder:
         run = _AsOnACluster.from_options(flags)
         run.directory = Path(folder)
-        again = subject.plugin.infer(data, open_models(flags), run)
+        data = independent_haplotypes(data, subject.plugin, models, run)
+        again = subject.plugin.infer(data, models, run)
     require(
-        _answer(again) == _answer(_written(subject)[0]),
+        _answer(again, again.details) == _answer(_written(subject)[0], again.details),
         "One seed gave two results. Take seeds from run.seed_for, put one in each task, and let "
         "tasks return their results and change nothing else.",
     )
