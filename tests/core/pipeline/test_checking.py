@@ -106,3 +106,9 @@ def test_a_file_as_users_write_it_means_the_same(project):
     spelt = START.replace("run: infer", "Run: coalfit  infer").replace("popmap", "--popmap")
     spelt = spelt.replace("data: x.vcf", "data: ['*.vcf']").replace("{Run", "{locus-gap: 1e4, Run")
     assert project.fresh("\ufeff# A comment\r\n" + spelt.replace("\n", "\r\n\r\n")) == []
+
+
+def test_a_joint_fit_offers_its_best_model(project):
+    steps = f"  j: {{run: infer joint, data: $genomes, {RATED}}}\n"
+    steps += "  then: {run: infer sfs, data: $genomes, model: $j.best_model}\n"
+    assert project.run(START + steps, check=True).details["would_run"]["then"] == "yes"

@@ -192,6 +192,7 @@ def test_a_step_runs_again_if_a_folder_that_it_names_has_changed(project):
     assert project.fresh(text) == []
     write(folder / "state", "two")
     assert project.fresh(text) == ["fit"]
+    assert project.fresh(text.replace("earlier: old", "earlier: $arg/.")) == ["fit"]
 
 
 def test_a_step_runs_again_if_its_plugins_source_was_edited(project, monkeypatch):
