@@ -57,7 +57,9 @@ def test_the_example_plugin_works_beside_a_broken_one(tmp_path, monkeypatch):
     code = next(text for kind, text in blocks(ROOT / "docs" / "plugins.md") if kind == "python")
     (tmp_path / "coalfit_rare.py").write_text(code)
     (tmp_path / "coalfit_twin.py").write_text(code)
-    (tmp_path / "coalfit_shadow.py").write_text(code.replace("copies", "seed").replace("rare", "x"))
+    (tmp_path / "coalfit_shadow.py").write_text(
+        code.replace("max_count", "seed").replace("rare", "x")
+    )
     (info := tmp_path / "rare-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: rare\nVersion: 1\n")
     points = "".join(f"{name} = coalfit_{name}\n" for name in ("rare", "twin", "shadow", "absent"))
@@ -72,7 +74,7 @@ def test_the_example_plugin_works_beside_a_broken_one(tmp_path, monkeypatch):
     made = ["--set", "N=10000", "--haplotypes", 6, "--loci", 300, "--seed", 1, *rates]
     cli("simulate", model, *made, "-o", tmp_path / "x.trees")
     done = cli(
-        *["infer", "abc", tmp_path / "x.trees", "--model", model, "--stat", "rare:copies=2"],
+        *["infer", "abc", tmp_path / "x.trees", "--model", model, "--stat", "rare:max_count=2"],
         *[*rates, "--recombination-rate", 0, "--simulations", 500, "-o", tmp_path / "out"],
     )
     assert done.returncode == 0, done.stderr
