@@ -33,7 +33,7 @@ def save_states(path: Path, states: Sequence[State], **more: Any) -> None:
     parts = dict(zip(_PARTS, map(np.concatenate, zip(*states, strict=True)), strict=True))
     ends = np.cumsum([list(map(len, state)) for state in states], axis=0)
     with path.open("wb") as file:
-        np.savez(file, format=format_tag("chains"), ends=ends, **parts, **more)
+        np.savez(file, format=format_tag("chains"), ends=ends, **(parts | more))
 
 
 def load_states(path: Path) -> tuple[list[State], dict[str, np.ndarray]]:

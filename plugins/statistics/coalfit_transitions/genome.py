@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -78,6 +79,14 @@ class Genome:
             lists_all_gaps=variants.source.states_callable and varying < len(gaps) / 2,
             tally=+tally,
         )
+
+    @functools.cached_property
+    def allele_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """At each site, the copies of allele 1 and the haplotypes that are called."""
+        zeros, ones = (
+            sum((row == allele).astype(np.int32) for row in self.genotypes) for allele in (0, 1)
+        )
+        return np.asarray(ones), np.asarray(zeros + ones)
 
     def haplotypes_of(self, individual: str) -> range:
         before = itertools.takewhile(lambda name: name != individual, self.ploidies)

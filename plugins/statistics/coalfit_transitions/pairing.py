@@ -11,6 +11,7 @@ import numpy as np
 
 from coalfit.data import Variants, intervals
 from coalfit.data.heterozygosity import Coefficient
+from coalfit.data.visibility import LEAST_PROBES
 from coalfit.errors import CoalfitError
 from coalfit_transitions.genome import Genome
 from coalfit_transitions.inbreeding import measure_inbreeding
@@ -18,6 +19,7 @@ from coalfit_transitions.inbreeding import measure_inbreeding
 LINES_INBREEDING = 0.5
 """The inbreeding coefficient above which individuals count as inbred lines."""
 LEAST_PHASED_SHARE = 0.8
+_RUN_BY_CHANCE = 1e-4
 _CORE_SITES, _MARGIN_GAPS = 10, 100
 
 
@@ -45,7 +47,7 @@ class Differences(NamedTuple):
     callable: np.ndarray
     positions: np.ndarray
     visible: float = 1.0
-    """The share of its differences that the phase lets one see."""
+    """The share of its differences that the phase and scattered missing calls let one see."""
 
 
 @attrs.frozen
@@ -140,10 +142,12 @@ def differences_of(genome: Genome, pair: Pair) -> Differences:
     first, second = (_alleles(genome, haplotype) for haplotype in pair[:2])
     unknown = (first < 0) | (second < 0)
     differ = (first != second) & ~unknown
-    if genome.lists_all_gaps:
+    called = 1.0
+    if genome.lists_all_gaps or not unknown.any():
         dropped = [genome.positions[unknown, None] + np.arange(2)]
     else:  # A file of variable sites shows missing calls at those alone.
-        dropped = [_stretches(genome.positions, unknown)]
+        in_runs, called = _runs_and_scatter(unknown, _varies_without(genome, pair))
+        dropped = [_stretches(genome.positions, in_runs)]
     ambiguous = np.zeros(len(differ), dtype=bool)
     a, b = pair.first.individual, pair.second.individual
     if a != b or genome.ploidies[a] > 2:
@@ -159,7 +163,7 @@ def differences_of(genome: Genome, pair: Pair) -> Differences:
     positions = genome.positions[differ | ambiguous][inside & seen]
     # Either phase is as likely at an ambiguous site, so half of them hide a difference.
     return Differences(
-        callable, positions, 1 / (1 + (inside & ~seen).sum() / 2 / max(len(positions), 1))
+        callable, positions, called / (1 + (inside & ~seen).sum() / 2 / max(len(positions), 1))
     )
 
 
@@ -180,6 +184,30 @@ def _unphased(genome: Genome, individual: str) -> np.ndarray:
 
 def _phased_share(genome: Genome, individual: str) -> float:
     return 1 - _unphased(genome, individual).sum() / max(_heterozygous(genome, individual).sum(), 1)
+
+
+def _varies_without(genome: Genome, pair: Pair) -> np.ndarray:
+    """The sites that would be listed whatever the pair's calls; all, if there are hardly any."""
+    own = [row for one in pair[:2] for row in genome.haplotypes_of(one.individual)]
+    copies, called = genome.allele_counts
+    calls = genome.genotypes[sorted(set(own))]
+    copies, called = copies - (calls == 1).sum(axis=0), called - (calls >= 0).sum(axis=0)
+    probes = (copies > 0) & (copies < called)
+    return probes if probes.sum() >= LEAST_PROBES else np.ones_like(probes)
+
+
+def _runs_and_scatter(missing: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, float]:
+    """The sites in runs of missing calls too long for chance, and the share called elsewhere.
+
+    Only a run stands for a stretch of bases. Masking around each lone site would leave the others
+    too evenly spaced, which passes for a lower recombination rate.
+    """
+    lone = probes[1:-1] & ~missing[:-2] & ~missing[2:]
+    chance = (missing[1:-1][lone].sum() + 0.5) / (lone.sum() + 1)
+    run = np.cumsum(np.diff(missing, prepend=False))
+    in_runs = missing & (chance ** np.bincount(run)[run] < _RUN_BY_CHANCE)
+    elsewhere = missing[probes & ~in_runs]
+    return in_runs, 1 - elsewhere.sum() / (len(elsewhere) + 1)
 
 
 def _stretches(positions: np.ndarray, marked: np.ndarray) -> np.ndarray:

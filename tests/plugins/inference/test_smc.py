@@ -157,6 +157,10 @@ def test_each_format_gives_the_same_history(tmp_path):
         assert error(result, at(only_curve(constant_fit()))) < 0.015
 
 
+def unphased_calls(alleles):
+    return " ".join(f"{alleles[n]}/{alleles[n + 1]}" for n in range(0, len(alleles), 2))
+
+
 def test_masks_and_missing_calls_leave_the_size_unbiased(tmp_path):
     """Either fault, taken for homozygosity, would lower the sizes by 30% or more."""
     rng, rows = np.random.default_rng(1), sites(trees())
@@ -170,7 +174,14 @@ def test_masks_and_missing_calls_leave_the_size_unbiased(tmp_path):
             "./." if rng.random() < 0.3 else f"{a[n]}/{a[n + 1]}" for n in range(0, 8, 2)
         ),
     )
-    assert error(fit(gappy, assume_callable=True)) < 0.06
+    result = fit(gappy, assume_callable=True)
+    assert error(result) < 0.06
+    whole = vcf(tmp_path / "c.vcf", sites(trees(diploids=4, contigs=8)), unphased_calls)
+    rates = [
+        own.parameters["recombination_rate"].estimate
+        for own in (result, fit(whole, assume_callable=True))
+    ]
+    assert rates[0] == pytest.approx(rates[1], rel=0.07)
 
 
 @pytest.mark.parametrize(
