@@ -183,7 +183,7 @@ def turtles(_):
     """The number of loci behind these SNPs is unknown, so the ancestor's size sets the scale."""
     folder = PUBLIC_DATA / "box-turtles"
     options = {"popmap": folder / "popmap.txt", "haplotypes": "EA=20,TT=16", "monomorphic": False}
-    options |= {"set": {"N_anc": 50_000}, "seed": 1, "jobs": 1, "quiet": True}
+    options |= {"copies": "all", "set": {"N_anc": 50_000}, "seed": 1, "jobs": 1, "quiet": True}
     with tempfile.TemporaryDirectory() as name:
         models = [Path(name, model.name) for model in (ISOLATION, CONTACT)]
         for own, model in zip(models, (ISOLATION, CONTACT), strict=True):

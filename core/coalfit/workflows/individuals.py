@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,9 @@ import attrs
 from coalfit.data import Data, Genealogies, Variants
 from coalfit.data.convert import convert
 from coalfit.data.homozygosity import Homozygosity, survey_homozygosity
+from coalfit.data.masking import callable_blocks
 from coalfit.data.one_haplotype import OneHaplotype
+from coalfit.data.variants import HoldsLoci
 from coalfit.errors import CoalfitError, listing, suggestion
 from coalfit.flags import Sample
 from coalfit.model import Model
@@ -75,6 +78,10 @@ def independent_haplotypes(data: Data, reader: Any, models: Sequence[Model], run
     if not reduced:
         return data
 
+    if isinstance(variants.source, HoldsLoci):
+        # Loci that lose their variation here would hide a lack of invariant ones.
+        for _ in callable_blocks(variants, Counter(), located=False, needs_rare_alleles=False):
+            pass
     reasons = [f'F is {f.estimate:.2f} in "{name}"' for name, f in inbred.items()]
     reasons += [f'"{name}" has a selfing rate' for name in selfers if name not in inbred]
     reasons += [f"no call of {listing(sorted(lone), 4)} is heterozygous"] * bool(lone)

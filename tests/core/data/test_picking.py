@@ -94,6 +94,7 @@ def test_the_fdss_equals_a_direct_count(mask, excluded, length, gap, block_rows,
             exclude=write(folder / "e.bed", "".join(f"Chr2\t{s}\t{e}\n" for s, e in excluded)),
             locus_length=length,
             locus_gap=gap,
+            copies="all",
             cap=4,
             quiet=True,
         )

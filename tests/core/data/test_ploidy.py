@@ -47,7 +47,7 @@ def test_the_box_turtles_spectrum():
     found = records(path, popmap, ["EA", "TT"])
     sites = ([[alleles[a] for a in own] for own in calls] for _, alleles, calls in found)
     expected = folded_spectrum(sites, [40, 24])
-    options = {"popmap": popmap, "haplotypes": "EA=40,TT=24", "quiet": True}
+    options = {"popmap": popmap, "haplotypes": "EA=40,TT=24", "copies": "all", "quiet": True}
     values = coalfit.stat("sfs", path, monomorphic=False, **options).values
     np.testing.assert_allclose(values.ravel()[1:], expected.ravel()[1:], atol=1e-9)
     with pytest.raises(coalfit.CoalfitError, match="reduced-representation"):

@@ -118,7 +118,7 @@ def test_f_is_measured_through_missing_calls(growing, tmp_path):
     alleles[:, :, 1] = np.where(tracts[growing.locus], alleles[:, :, 0], alleles[:, :, 1])
     data = rad_cases.lose_loci(growing._replace(alleles=alleles), 0.3, 1)
     found = measure_inbreeding(coalfit.load_data(write_vcf(data, tmp_path / "x.vcf", 20_000)))
-    estimates, errors = np.array(list(found.individuals.values())).T
+    estimates, errors, _ = np.array(list(found.individuals.values())).T
     scores = (estimates - 0.6 * (np.arange(16) < 4)) / errors
     assert 0.5 < np.sqrt(np.mean(scores**2)) < 1.6
     assert [f.clearly_positive for f in found.individuals.values()] == [True] * 4 + [False] * 12

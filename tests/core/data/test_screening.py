@@ -74,7 +74,8 @@ def test_one_snp_a_locus_is_refused(rad, tmp_path, monkeypatch, name, spacing, o
     with pytest.raises(CoalfitError, match="looks thinned"):
         stat(name, path, **options)
     if name != "transitions":
-        assert stat(name, path, assume_complete=True, **options).tally["sites kept"] > 800
+        forced = stat(name, path, assume_complete=True, copies="all", **options)
+        assert forced.tally["sites kept"] > 800
 
 
 def test_an_assemblers_header_shows_thinning_where_no_length_does(rad, tmp_path):

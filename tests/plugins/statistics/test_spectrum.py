@@ -30,6 +30,9 @@ CALLS = np.array(["0/0", "0/1", "1/1", "./."])
 
 
 def sfs(data, **options):
+    """The made-up genotypes here are far from Hardy-Weinberg proportions, and all count."""
+    if str(data).endswith(".vcf"):
+        options = {"copies": "all", **options}
     return coalfit.stat("sfs", data, quiet=True, **options)
 
 
