@@ -23,7 +23,7 @@ steps:
         run: infer arg
         data: $genomes
         model: $fit.history
-        sweeps: 100
+        sweeps: 100  # Deeper splits and unphased data need the default, or more.
         samples: 50
         first_round:
           model: *tree

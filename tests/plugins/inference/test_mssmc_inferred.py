@@ -120,6 +120,7 @@ def test_what_the_samples_disagree_on_is_no_information(samples):
     score = Score.of(Terms(tracks, np.tile(places, 4), slopes.reshape(-1, 1), whole), sequence)
     assert score.gradient[0] == pytest.approx(slopes.sum() / 4)
     assert score.curvature[0, 0] == pytest.approx(2000, rel=0.2)
+    assert score.effective_samples[0] == pytest.approx(4, rel=0.15)
     assert score.noise[0, 0] == pytest.approx(1000, rel=0.25)
     assert score.variance[0, 0] == pytest.approx(3000, rel=0.25)
 
@@ -138,6 +139,13 @@ def test_the_rates_of_the_threading_reach_the_history(samples):
     assert result.history.recombination_rate == pytest.approx(1e-8)
     assert result.details["round"]["start"] == pytest.approx(TRUTH)
     assert any("too short" in own for own in result.warnings)
+
+
+def test_short_chains_give_no_interval(samples):
+    result = fit(samples)
+    assert "with more --sweeps" in result.warnings[0]
+    assert not result.details["round"]["converged"]
+    assert result.parameters["T_split"].high > 9e5
 
 
 def test_an_even_map_gives_the_fit_of_its_rate(genomes, samples, tmp_path):

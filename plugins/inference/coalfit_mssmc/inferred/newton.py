@@ -19,7 +19,7 @@ from coalfit_mssmc.inferred.scores import Terms
 from coalfit_waiting.sequence import GenealogySequence
 
 _MOST_WAVES, _BINS_IN_WAVE = 200, 8
-_MORE_WAVES_IN_POSTERIOR = 2
+_MORE_WAVES_IN_POSTERIOR, _MORE_WAVES_IN_MIXING = 2, 6
 _LEAST_INFORMATION = 0.01
 """It gives a parameter that the data ignore an interval as wide as its range."""
 _LEAST_SIGNAL = 0.1
@@ -37,6 +37,8 @@ class Score(NamedTuple):
     """That of the gradient."""
     noise: np.ndarray
     """The chains' part of it, from the difference between the halves of the samples."""
+    effective_samples: np.ndarray
+    """Of each coordinate's score."""
 
     @classmethod
     def of(cls, terms: Terms, sequence: GenealogySequence) -> Score:
@@ -45,13 +47,18 @@ class Score(NamedTuple):
         series = _binned(terms, sequence, _BINS_IN_WAVE * waves)
         mean, (first, second) = series.mean(axis=0), np.array_split(series, 2)
         variance = _variance(mean[None], waves) + _LEAST_INFORMATION * np.eye(size)
-        noise = _variance((first.mean(axis=0) - second.mean(axis=0))[None] / 2, waves)
+        gap = (first.mean(axis=0) - second.mean(axis=0))[None] / 2
+        noise = _variance(gap, waves)
         posterior = _variance(series - mean, _MORE_WAVES_IN_POSTERIOR * waves) + noise
         signal = _held_near(variance - noise, variance, _LEAST_SIGNAL, 1)
         curvature = _held_near(terms.curvature - posterior, signal, *_CURVATURE_OVER_SCATTER)
         # A few waves can scatter little by chance, so the curvature sets a floor.
         variance = _held_near(variance, curvature + noise, 1, np.inf)
-        return cls(mean.sum(axis=1), curvature, variance, noise)
+        single, averaged = [
+            np.diag(_variance(own, _MORE_WAVES_IN_MIXING * waves)) for own in (series - mean, gap)
+        ]
+        effective = 1 + np.divide(single, averaged, where=averaged > 0, out=np.full(size, np.inf))
+        return cls(mean.sum(axis=1), curvature, variance, noise, effective)
 
     @property
     def noise_shares(self) -> np.ndarray:
@@ -70,7 +77,7 @@ class Step(NamedTuple):
 
     @classmethod
     def of(cls, score: Score, space: Space, x: np.ndarray) -> Step:
-        gradient, curvature, variance, noise = score
+        gradient, curvature, variance, noise, _ = score
         damped = curvature + noise  # Or the chains' noise would drive what the data hardly tell.
         change = valid_step(space, x, lambda own: damped_step(gradient, damped, own, _RADIUS))
         test = valid_step(space, x, lambda own: best_step(gradient, variance, own))

@@ -30,6 +30,8 @@ GRID_ERROR = 0.75
 
 Widths are relative. The bias measured on ARGs from the prior is 0.2 to 1.3 times that square.
 """
+LEAST_EFFECTIVE_SAMPLES = 15
+"""With fewer, the burn-in was short too. All chains then share a bias, which no scatter shows."""
 _NOTABLE_NOISE = 0.5
 _DRAWS = 10_000
 _AGAIN = "Run infer arg under this model.yaml, and fit its samples again."
@@ -66,11 +68,13 @@ def refit(options: Mssmc, data: Genealogies, models: Sequence[Model], run: Run) 
         "score_statistic": step.statistic,
         "limit": step.limit,
         "noise_share": float(score.noise_shares.max()),
+        "effective_samples": float(score.effective_samples.min()),
         "grid_error": grid_error,
     }
     end = x + step.change
     warnings = list(_cautions(score, step, surface.space, end, sequence))
-    return _present(surface, x, end, covariance if step.converged else None, figures, warnings)
+    converged = step.converged and score.effective_samples.min() >= LEAST_EFFECTIVE_SAMPLES
+    return _present(surface, x, end, covariance if converged else None, figures, warnings)
 
 
 def _unit_covariance(near: Neighbours) -> np.ndarray:
@@ -88,7 +92,13 @@ def _cautions(
     score: Score, step: Step, space: Space, end: np.ndarray, sequence: GenealogySequence
 ) -> Iterator[str]:
     names = [parameter.name for parameter in space.model.prior.free]
-    if not step.converged:
+    if (effective := score.effective_samples.min()) < LEAST_EFFECTIVE_SAMPLES:
+        yield _unconverged(
+            "The fit has not converged, and needs another round with more --sweeps and --samples: "
+            f"the ARGs are worth {int(effective)} independent ones, and with under "
+            f"{LEAST_EFFECTIVE_SAMPLES} the start of their chains may bias the estimates."
+        )
+    elif not step.converged:
         yield _unconverged(
             "The fit has not converged, and needs another round: the step from the tree under "
             "which the genealogies were threaded is still long beside its standard errors."
