@@ -1,6 +1,6 @@
 """Recovers the Denisovan share of Papuans from damaged pseudo-haploid archaic genomes.
 
-Usage: python benchmarks/denisovan_pulse.py FOLDER
+Usage: python benchmarks/denisovan_pulse.py FOLDER [SEED]
 """
 
 import json
@@ -18,9 +18,9 @@ SAMPLES = {"YRI": (2, 0), "Papuan": (4, 0), "DenA": (1, 2058), "NeaA": (1, 2612)
 CATALOG = stdpopsim.get_species("HomSap").get_demographic_model("PapuansOutOfAfrica_10J19")
 
 
-def write_data(folder: Path) -> None:
+def write_data(folder: Path, seed: int) -> None:
     """Each archaic call is one read, and `DAMAGE` of its bases show a false transition."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     rows = [(f"{p}{i}", p, age) for p, (count, age) in SAMPLES.items() for i in range(count)]
     table = "".join(f"{name}\t{population}\t{age}\n" for name, population, age in rows)
     (folder / "map.tsv").write_text("sample\tpopulation\tage\n" + table)
@@ -30,14 +30,16 @@ def write_data(folder: Path) -> None:
         sequence_length=LENGTH,
         recombination_rate=1e-8,
         num_replicates=LOCI,
-        random_seed=1,
+        random_seed=seed,
     )
     lines = ["##fileformat=VCFv4.2", '##FORMAT=<ID=GT,Number=1,Type=String,Description="">']
     lines += [f"##contig=<ID=c{locus},length={LENGTH}>" for locus in range(LOCI)]
     lines += ["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"]
     lines[-1] += "\t".join(name for name, _, _ in rows)
     for locus, ts in enumerate(replicates):
-        ts = msprime.sim_mutations(ts, RATE, model="binary", random_seed=locus + 1)
+        ts = msprime.sim_mutations(
+            ts, RATE, model="binary", random_seed=(seed - 1) * LOCI + locus + 1
+        )
         calls = ts.genotype_matrix().reshape(ts.num_sites, -1, 2)
         calls[:, -2:] = rng.permuted(calls[:, -2:], axis=2)[:, :, :1]
         bases = np.where(rng.random(ts.num_sites) < 1 / (1 + TS_TV), "A", "T")
@@ -67,20 +69,18 @@ def write_model(folder: Path) -> None:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)
-    write_data(folder)
+    write_data(folder, int(sys.argv[2]) if sys.argv[2:] else 1)
     write_model(folder)
-    for ratio in (TS_TV, None):
-        result = coalfit.infer(
-            "sfs",
-            folder / "damaged.vcf",
-            model=folder / "papuans.yaml",
-            popmap=folder / "map.tsv",
-            assume_callable=True,
-            transversions_only=ratio,
-            mutation_rate=RATE,
-            starts=3,
-            seed=1,
-            jobs=1,
-            quiet=True,
-        )
-        print(f"--transversions-only {ratio}", result, sep="\n", flush=True)
+    result = coalfit.infer(
+        "sfs",
+        folder / "damaged.vcf",
+        model=folder / "papuans.yaml",
+        popmap=folder / "map.tsv",
+        assume_callable=True,
+        transversions_only=TS_TV,
+        mutation_rate=RATE,
+        starts=3,
+        seed=1,
+        jobs=1,
+    )
+    print(result)

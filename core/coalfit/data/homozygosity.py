@@ -16,6 +16,8 @@ from coalfit.errors import CoalfitError
 
 _LEAST_SITES, _FIRST_LOOK, _MOST_SITES = 100, 2000, 128_000
 _SITES_TO_EXPECT_A_HETEROZYGOTE = 1000
+_FEW_INDIVIDUALS, _BEYOND_CHANCE = 4, 0.95
+"""A short sequence has few genealogies, in which fewer individuals may have a high F by chance."""
 
 
 class Homozygosity(NamedTuple):
@@ -51,6 +53,12 @@ def survey_homozygosity(variants: Variants) -> Homozygosity:
         with contextlib.suppress(CoalfitError):
             return survey_homozygosity(attrs.evolve(variants, selection=everywhere))
     populations = sums.inbreeding().populations if sites >= _LEAST_SITES else {}
+    if sites < _FIRST_LOOK:
+        populations = {
+            name: f
+            for name, f in populations.items()
+            if len(variants.populations[name]) >= _FEW_INDIVIDUALS or f.estimate > _BEYOND_CHANCE
+        }
     homozygous = ~haploid & (heterozygous == 0) & (calls >= _SITES_TO_EXPECT_A_HETEROZYGOTE)
     return Homozygosity(
         {name: f for name, f in populations.items() if f.clearly_positive},

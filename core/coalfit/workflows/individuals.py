@@ -64,6 +64,9 @@ def independent_haplotypes(data: Data, reader: Any, models: Sequence[Model], run
     if own:
         return data
 
+    # Individuals that are fitted one at a time need not come from one population.
+    if (each := getattr(reader, "each", None)) in found.inbred and not found.inbred[each].is_real:
+        del found.inbred[each]
     inbred = {name: f for name, f in found.inbred.items() if f.is_real or not follows}
     for name in (name for name in found.inbred if name not in inbred):
         run.warn(

@@ -39,6 +39,11 @@ def each_individual(variants: Variants, population: str) -> dict[str, Loci]:
             f"--each {population} takes one individual at a time. Give them all one ploidy, and "
             f"ask for no more than {population}={min(ploidies)} in --haplotypes."
         )
+    if size == len(variants.populations) == 1:
+        raise CoalfitError(
+            f"--each {population} leaves one haplotype at a time, as these individuals are haploid "
+            "or inbred. Leave out --each or, if mating is random, give --copies all."
+        )
     variants.samples([size] * len(variants.populations))  # They share a design, and so an age.
     if variants.source.states_callable:  # Its loci are made of bases that all of them have.
         return _in_one_pass(variants, population, size)

@@ -170,10 +170,8 @@ def test_an_individual_that_no_model_fits_is_named(tmp_path):
     coalfit.simulate(TWO_POPULATIONS[0], set=values, seed=1, **layout, **RATES)
     popmap = write(tmp_path / "map", "B_1 A\nB_2 A\nA_1 A\n")
     data = {"data": tmp_path / "x.vcf", "assume_callable": True, "popmap": popmap}
-    assert (
-        "constant does not fit A_1."
-        in infer(**data, model=CONSTANT, each="A", simulations=1000).warnings[0]
-    )
+    result = infer(**data, model=CONSTANT, each="A", simulations=1000, copies="all")
+    assert "constant does not fit A_1." in result.warnings[0]
 
 
 def test_each_individual_loses_only_its_own_missing_calls(tmp_path):

@@ -302,6 +302,7 @@ def test_inbred_lines_are_not_compared_with_outbred_simulations(tmp_path):
             vcf,
             model=CONSTANT,
             stat="transitions",
+            copies="all",
             assume_callable=True,
             locus_length=50_000,
             mutation_rate=1e-8,
