@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import demes
 import pytest
 
 import coalfit
@@ -40,6 +41,20 @@ def test_a_table_opens_and_serves_an_analysis():
     options = {"model": FIRST / "isolation.yaml", "learner": "forest", "trees": 10, "quiet": True}
     result = coalfit.infer("abc", FIRST / "fdss.json", table=table, **options)
     assert result.models["isolation"]["simulations"] == 60
+
+
+def test_the_last_states_of_chains_go_on():
+    prior = demes.loads(
+        "time_units: generations\ndemes: [{name: A, epochs: [{start_size: 10000}]}]"
+    )
+    rates = {"mutation_rate": 1e-8, "recombination_rate": 1e-8}
+    options = {"haplotypes": "A=2", "region": "genomes1", "sweeps": 4, "quiet": True, **rates}
+    result = coalfit.infer(
+        "arg", FIRST / "genomes.trees", model=prior, continue_from=FIRST, **options
+    )
+    points = result.details["prior"]["time_points"]
+    heights = [row[-1] for row in result.files["traces.tsv"].rows if row[1] == 0]
+    assert heights == pytest.approx([points[14], points[7]])
 
 
 def test_a_pipelines_record_opens():
