@@ -162,7 +162,8 @@ def _walk_batch(
     individuals = problem.observation.leaf_individuals
     evidence = {index: problem.chunks[index].evidence(individuals) for index in indices}
     keys = list(itertools.product(indices, range(plan.chains)))
-    first: Sequence[State | None] = starts or [None] * (len(problem.chunks) * plan.chains)
+    fresh_starts: Sequence[State | None] = [None] * (len(problem.chunks) * plan.chains)
+    first = starts or fresh_starts
     so_far: dict[tuple[int, int], Walk] = {}
     for sweeps in legs:
         paths = {key: checkpoint_path(run, "arg", *key, sweeps.start) for key in keys}

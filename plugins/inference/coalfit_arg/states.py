@@ -30,7 +30,9 @@ class State(NamedTuple):
 
 
 def save_states(path: Path, states: Sequence[State], **more: Any) -> None:
-    parts = dict(zip(_PARTS, map(np.concatenate, zip(*states, strict=True)), strict=True))
+    parts: dict[str, Any] = dict(
+        zip(_PARTS, map(np.concatenate, zip(*states, strict=True)), strict=True)
+    )
     ends = np.cumsum([list(map(len, state)) for state in states], axis=0)
     with path.open("wb") as file:
         np.savez(file, format=format_tag("chains"), ends=ends, **(parts | more))

@@ -276,9 +276,10 @@ def test_an_outgroup_haplotype_is_left_alone():
 
 def test_copies_of_one_genome_narrow_no_band(tmp_path):
     path = vcf(tmp_path / "a.vcf", sites(trees()), lambda a: f"{a[0]}/{a[1]} " * 6)
+    copied = fit(path, assume_callable=True, assume_complete=True)  # No allele is rare.
     widths = [
         np.log(at(curve, "high") / at(curve, "low")).mean()
-        for curve in map(only_curve, (fit(path, assume_callable=True), constant_fit()))
+        for curve in map(only_curve, (copied, constant_fit()))
     ]
     assert widths[0] == pytest.approx(widths[1], rel=0.2)  # Taken as independent, they give half.
 
