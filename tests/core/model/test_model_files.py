@@ -219,7 +219,10 @@ def test_a_fault_in_a_python_model_names_its_line(tmp_path):
         coalfit.load_model(f"{path}:brokn")
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*/*.yaml")), ids=lambda path: path.stem)
+MODELS = sorted(path for path in EXAMPLES.glob("*/*.yaml") if path.parent.name != "pipelines")
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_every_example_is_valid_and_can_be_drawn(path, tmp_path):
     model = coalfit.load_model(path)
     assert model.trial.valid_share == 1 or path.stem == "pulse"
