@@ -1,7 +1,7 @@
 description: >
   The history from smc is the prior for threading. The genealogies' moves, of pairs and of the first
-  coalescence, then give the history again. Those two lean to that prior, and their bands leave it
-  out: use them to check the genealogies, and report the bands of the first.
+  coalescence, then give the history again. Those two lean to that prior, and their bands are
+  rough: use them to check the genealogies, and report the bands of the first.
 seed: 1
 defaults:
   mutation_rate: 1.25e-8

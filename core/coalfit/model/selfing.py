@@ -1,4 +1,4 @@
-"""Selfing, as a change of scale (Nordborg and Donnelly 1997; Nordborg 2000).
+"""Selfing, as a change of scale.
 
 With a share s of offspring from selfing, F = s / (2 − s). Haplotypes of different individuals then
 have the genealogy of an outcrossing population of size N / (1 + F) that recombines at r (1 − F).

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 _WIDEST_LOG = 60
 """Without smoothing, draws of an uninformed rate would overflow."""
+_WIDENING_IF_INFERRED = 3
+"""Sequences gave bands about that much wider than their sampled ARGs did, with ρ/θ near 1."""
 
 
 def analyse(options: Smc, data: Data, models: Sequence[Model], run: Run) -> Findings:
@@ -47,6 +49,11 @@ def analyse(options: Smc, data: Data, models: Sequence[Model], run: Run) -> Find
         raise CoalfitError(
             f"--model fits one population, and the data have {listing(observation.ages)}. Choose "
             "one with --haplotypes."
+        )
+    if models and observation.inferred:
+        raise CoalfitError(
+            "These genealogies are inferred, so --model would give back their prior with intervals "
+            "that are too narrow. Fit the model to the sequences."
         )
     if options.decode and observation.sequences:
         window_steps(options.decode, observation.sequences)
@@ -131,6 +138,8 @@ def _curve_fit(
         if replicates
         else sandwich_draws(wary, stream)
     )
+    if observation.inferred:
+        draws = top.x + _WIDENING_IF_INFERRED * (draws - top.x)
     parameters, edges = top.shape.parameters(np.r_[top.x[None], draws]), evidence.edges
     parameters = np.clip(parameters, -_WIDEST_LOG, _WIDEST_LOG)
     traits, age = traits_of(parameters, len(edges), observation), max(observation.ages.values())

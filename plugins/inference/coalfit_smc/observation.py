@@ -51,6 +51,8 @@ class Observation:
     known: Known
     sequences: Sequenced | None = None
     tally: Mapping[str, int] = attrs.field(factory=dict)
+    inferred: bool = False
+    """Whether the moves were counted on posterior samples, which pass for surer than they are."""
 
     def recombination(self, fitted: np.ndarray, error: np.ndarray | float = 0) -> np.ndarray:
         """The recombination rate behind a fitted one, with a standard normal `error` in the link.
@@ -190,11 +192,11 @@ def _counted(
             "This matrix was expected under a constant size, so a fit to it would stay near one. "
             "Give the sequences themselves, or a matrix counted on genealogies."
         )
-    if summary.settings.get("inferred"):
+    if inferred := bool(summary.settings.get("inferred")):
         run.warn(
             "These genealogies are inferred, so the history leans to the prior under which they "
-            "were sampled. The fit takes them as true, so its bands and intervals are too narrow, "
-            "and its informed range too long. Report those of a fit to the sequences."
+            "were sampled. Its bands are only roughly widened for that, and its informed range is "
+            "too long. Report those of a fit to the sequences."
         )
     edges, units = np.array(summary.axes["from"], dtype=float), summary.settings["time_units"]
     if units == CLOCKS["mutation_rate"]:
@@ -221,5 +223,10 @@ def _counted(
         starts[name] = 2 / (lineages * (lineages - 1) * time), moves / occupancy.sum() / time
     ages = {s.population: s.age or 0.0 for s in summary.design.samples if s.population in evidence}
     return Observation(
-        evidence=evidence, ages=ages, starts=starts, known=known, tally=summary.tally
+        evidence=evidence,
+        ages=ages,
+        starts=starts,
+        known=known,
+        tally=summary.tally,
+        inferred=inferred,
     )

@@ -212,7 +212,7 @@ def _genome_parts(findings: Findings) -> Iterator[str | Grid | Plot]:
 def _remarks(findings: Findings) -> Iterator[str]:
     sequences = findings.observation.sequences
     if sequences is None:
-        yield "Moves were counted on genealogies, which the bands take to be the true ones."
+        yield "Moves were counted on genealogies, which the fit takes to be the true ones."
         return
     yield from sequences.paired.remarks
     for name, density in findings.densities.items():
