@@ -52,7 +52,7 @@ def present(findings: Findings, run: Run) -> ArgResult:
         ),
         genealogies=genealogies,
         details=_details(findings),
-        overview=[survey.overview, _mixing_table(findings)],
+        overview=[_with_years(survey.overview, problem.generation_time), _mixing_table(findings)],
         sections=[
             *survey.sections,
             _chains_section(findings),
@@ -67,6 +67,16 @@ def present(findings: Findings, run: Run) -> ArgResult:
         },
         warnings=[*findings.cautions(), *survey.warnings],
     )
+
+
+def _with_years(means: Grid, generation_time: float | None) -> Grid:
+    if generation_time is None:
+        return means
+    rows = [
+        [label, mean, mean * generation_time if "(generations)" in label else None]
+        for label, mean in means.rows
+    ]
+    return Grid([*means.header, "In years"], rows)
 
 
 def _sample_files(genealogies: Genealogies) -> Iterator[tuple[str, Content]]:
@@ -168,6 +178,8 @@ def _prior_section(findings: Findings) -> Section:
         "recombination rate along the genome mostly repeats the one that was given. The grid "
         f"has {len(points)} points, up to {points[-1]:,.0f} generations."
     )
+    if years := problem.generation_time:
+        rates += f" At {years:g} years each, that is {points[-1] * years:,.0f} years."
     if problem.model is None:
         size = graph.demes[0].epochs[0].start_size
         origin = (

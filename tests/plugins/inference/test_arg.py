@@ -326,6 +326,12 @@ def test_a_stopped_run_resumes_to_the_same_samples_on_any_number_of_workers(
     )
 
 
+def test_a_generation_time_adds_years_to_the_times_alone(finished):
+    rows = thread(finished[1], generation_time=29, sweeps=8, samples=4).overview[0].rows
+    years = {label.split()[0]: own and round(own / mean) for label, mean, own in rows}
+    assert years == {"TMRCA": 29, "Pairwise": 29, "Branch": 29, "Recombination": None}
+
+
 def test_a_short_chain_is_said_to_be_too_short(finished):
     assert "too short" in thread(finished[1], sweeps=8, samples=4).warnings[0]
 
